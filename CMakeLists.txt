@@ -1,0 +1,28 @@
+cmake_minimum_required(VERSION 3.25)
+project(Tenon VERSION 0.1.0 LANGUAGES C CXX)
+
+option(TENON_TESTS "Build the tests, the examples and the benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(TENON_CUDA "Build the CUDA plugin, if the CUDA Toolkit's headers are found" ON)
+
+include(GNUInstallDirs)
+include(cmake/Settings.cmake)
+include(cmake/Targets.cmake)
+
+add_subdirectory(abi)
+add_subdirectory(common)
+add_subdirectory(loader)
+add_subdirectory(core)
+add_subdirectory(plugins/sdk)
+add_subdirectory(plugins/cpu)
+if(TENON_CUDA)
+  add_subdirectory(plugins/cuda)
+endif()
+add_subdirectory(formats)
+add_subdirectory(apps)
+
+if(TENON_TESTS)
+  enable_testing()
+  add_subdirectory(examples)
+  add_subdirectory(tests)
+  add_subdirectory(bench)
+endif()

@@ -1,0 +1,16 @@
+// Q4_0 with a fifth bit; those come first, in element order.
+#pragma once
+
+#include "common/blocks/q4_0.h"
+
+namespace tenon::blocks {
+
+struct Q5_0 : Q4_0 {
+  static constexpr int high_bits = 1;
+  static constexpr int zero = 16;
+
+  static TN_INLINE constexpr int low_at(int i) { return 32 + Format::low_at(i); }
+  static TN_INLINE constexpr int high_at(int i) { return i; }
+};
+
+}  // namespace tenon::blocks

@@ -1,0 +1,13 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+add_subdirectory(core)
+add_subdirectory(sdk)
+add_subdirectory(cpu)
+add_subdirectory(cuda)
+add_subdirectory(cuda_plans)
+add_subdirectory(graphs)
+add_subdirectory(formats)
+add_subdirectory(text)
+add_subdirectory(models)
+add_subdirectory(tools)

@@ -1,0 +1,42 @@
+# shellcheck shell=bash disable=SC2034
+# What the other scripts share: the Debian packages that Tenon needs, and how to build it.
+
+build_packages=(
+  build-essential cmake ninja-build pkg-config
+  libcli11-dev libdlpack-dev libfmt-dev libhwy-dev libpcre2-dev libutf8proc-dev libxxhash-dev
+  nlohmann-json3-dev
+)
+test_packages=(libbenchmark-dev libgmock-dev libgtest-dev librapidcheck-dev)
+lint_packages=(clang-format clang-tidy git python3-venv shellcheck)
+download_packages=(ca-certificates curl)
+
+cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
+
+# Installs those of the named packages that are missing. With none missing it needs no network.
+install_packages() {
+  if ! command -v apt-get >/dev/null; then
+    echo "There is no apt-get here. Tenon needs the equivalents of: $*" >&2
+    return
+  fi
+  local package missing=() as_root=()
+  for package; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] ||
+      missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  ((EUID == 0)) || as_root=(sudo)
+  echo "Installing ${missing[*]}" >&2
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -qq -y --no-install-recommends "${missing[@]}"
+}
+
+# configure DIRECTORY [CMAKE OPTIONS...]. A directory that is already set up keeps its generator.
+configure() {
+  CMAKE_GENERATOR=Ninja cmake -S . -B "$@"
+}
+
+# build [TARGETS...]
+build() {
+  cmake --build build --parallel "$(nproc)" ${1:+--target} "$@"
+}

@@ -36,7 +36,7 @@ configure() {
   CMAKE_GENERATOR=Ninja cmake -S . -B "$@"
 }
 
-# build [TARGETS...]
+# build TARGET
 build() {
-  cmake --build build --parallel "$(nproc)" ${1:+--target} "$@"
+  cmake --build build --parallel "$(nproc)" --target "$1"
 }

@@ -24,6 +24,12 @@ TN_API void tn_graph_clear_error(tn_graph* graph);
 /* A size that each run chooses anew, from 1 to `bound`. Use the result in shapes. */
 TN_API tn_dim tn_graph_symbol(tn_graph* graph, const char* name, int64_t bound);
 
+/* Arithmetic on sizes, which C's operators cannot do once one is symbolic. Like tn_graph_symbol(),
+ * these give -1 on failure. */
+TN_API tn_dim tn_dim_add(tn_graph* graph, tn_dim a, tn_dim b);
+TN_API tn_dim tn_dim_sub(tn_graph* graph, tn_dim a, tn_dim b);
+TN_API tn_dim tn_dim_mul(tn_graph* graph, tn_dim a, tn_dim b);
+
 /* The largest size that `dim` can have, or -1 if it is none of this graph's. */
 TN_API int64_t tn_graph_bound(const tn_graph* graph, tn_dim dim);
 

@@ -1,0 +1,128 @@
+// Plans and their runs.
+#pragma once
+
+#include <tenon/plan.h>
+#include <tenon/cpp/graph.hpp>
+
+#include <string_view>
+
+namespace tn {
+
+class Arena : public Handle<Arena, tn_arena, tn_arena_retain, tn_arena_release> {
+ public:
+  static Arena create() { return adopt(detail::result<tn_arena*>(tn_arena_create)); }
+};
+
+struct PlanOptions {
+  bool fusion = true;
+  Arena arena = {};
+};
+
+// {"x", tensor} or {"tokens", 5}. It owns neither the name nor the tensor.
+class Binding {
+ public:
+  Binding(Text name, const Tensor& tensor) : raw_{name.get(), tensor.get(), 0} {}
+  Binding(Text name, int64_t value) : raw_{name.get(), nullptr, value} {}
+  const tn_binding& get() const { return raw_; }
+
+ private:
+  tn_binding raw_;
+};
+
+using Bindings = List<Binding>;
+
+namespace detail {
+
+inline const tn_binding* raw_bindings(Bindings bindings) {
+  return reinterpret_cast<const tn_binding*>(bindings.data());
+}
+
+}  // namespace detail
+
+// The tensors that a run created, as pairs of name and tensor in the graph's order.
+class Results {
+ public:
+  const Tensor& operator[](std::string_view name) const {
+    for (const auto& item : items_) {
+      if (item.first == name) return item.second;
+    }
+    throw Error(TN_NOT_FOUND, "the run created no output named '" + std::string(name) + "'");
+  }
+  size_t size() const { return items_.size(); }
+  auto begin() const { return items_.begin(); }
+  auto end() const { return items_.end(); }
+
+ private:
+  friend class Plan;
+  std::vector<std::pair<std::string, Tensor>> items_;
+};
+
+class Plan : public Handle<Plan, tn_plan, tn_plan_retain, tn_plan_release> {
+ public:
+  Plan() = default;
+  Plan(const Graph& graph, List<Device> devices, const PlanOptions& options = {}) {
+    const tn_plan_options raw{sizeof raw, options.fusion ? 0U : uint32_t{TN_PLAN_NO_FUSION},
+                              options.arena.get()};
+    check(tn_plan_create(graph.get(), detail::raw_handles(devices).data(), devices.size(), &raw,
+                         out()));
+  }
+  template <std::same_as<Device> One>  // a template, so that {device} is plainly a list
+  Plan(const Graph& graph, const One& device, const PlanOptions& options = {})
+      : Plan(graph, List<Device>(&device, 1), options) {}
+
+  // Runs, with a new tensor for each output that is not bound. If all are, it allocates nothing.
+  Results run(Bindings bindings = {}, const Stream& stream = {}) const {
+    Results results;
+    for (uint32_t i = 0; const char* name = tn_plan_output_name(get(), i); ++i) {
+      if (!binds(bindings, name)) results.items_.emplace_back(name, create_output(name, bindings));
+    }
+    if (results.size() == 0) {
+      run_into(bindings, stream);
+      return results;
+    }
+    std::vector<Binding> all(bindings.begin(), bindings.end());
+    for (const auto& item : results) all.emplace_back(item.first, item.second);
+    run_into(all, stream);
+    return results;
+  }
+
+  // Runs with every output bound: tn_plan_run() and no more.
+  void run_into(Bindings bindings, const Stream& stream = {}) const {
+    check(tn_plan_run(get(), detail::raw_bindings(bindings), bindings.size(), stream.get()));
+  }
+
+  Tensor create_output(Text name, Bindings bindings = {}) const {
+    return Tensor::adopt(detail::result<tn_tensor*>(
+        tn_plan_create_output, get(), name.get(), detail::raw_bindings(bindings), bindings.size()));
+  }
+  std::vector<std::string> output_names() const {
+    std::vector<std::string> names;
+    for (uint32_t i = 0; const char* name = tn_plan_output_name(get(), i); ++i) {
+      names.emplace_back(name);
+    }
+    return names;
+  }
+
+  // The figures on one device, or on all.
+  tn_plan_info info(const Device& device = {}) const {
+    return detail::result<tn_plan_info>(tn_plan_describe, get(), device.get());
+  }
+  std::string explain(tn_explain_format format = TN_EXPLAIN_TEXT) const {
+    return detail::result<const char*>(tn_plan_explain, get(), format);
+  }
+
+ private:
+  static bool binds(Bindings bindings, std::string_view name) {
+    for (const Binding& binding : bindings) {
+      if (binding.get().name != nullptr && name == binding.get().name) return true;
+    }
+    return false;
+  }
+};
+
+// Plans the graph for one device, runs it once and waits.
+inline Results compute(const Graph& graph, const Device& device, Bindings bindings = {}) {
+  return Plan(graph, device).run(bindings);
+}
+
+}  // namespace tn

@@ -1,0 +1,126 @@
+#include "plugins/cuda/compiler/nvrtc.h"
+
+#include <dlfcn.h>
+#include <nvrtc.h>
+
+#include <filesystem>
+#include <memory>
+#include <mutex>
+
+#include "common/error.h"
+#include "plugins/cuda/driver/library.h"
+
+namespace tenon::cuda {
+namespace {
+
+// clang-format off
+#define TN_NVRTC_FUNCTIONS(X) \
+  X(AddNameExpression) X(CompileProgram) X(CreateProgram) X(DestroyProgram) X(GetCUBIN) \
+  X(GetCUBINSize) X(GetErrorString) X(GetLTOIR) X(GetLTOIRSize) X(GetLoweredName) X(GetPTX) \
+  X(GetPTXSize) X(GetProgramLog) X(GetProgramLogSize) X(Version)
+// clang-format on
+
+struct Nvrtc {
+  Nvrtc() {
+#define TN_BIND(name) library.bind(name, "nvrtc" #name);
+    TN_NVRTC_FUNCTIONS(TN_BIND)
+#undef TN_BIND
+    Version(&major, &minor);
+    if (major == 12 && minor < 4) {
+      fail(TN_UNAVAILABLE, library.path(), " is NVRTC 12.", minor, "; Tenon needs 12.4 or later");
+    }
+    // The version does not tell patch releases apart, and the size does.
+    identity = cat("NVRTC ", major, ".", minor, " ", std::filesystem::file_size(library.path()));
+  }
+
+  // NVRTC looks for its built-in headers only on the library path, and they lie beside it.
+  void load_builtins() const {
+    std::call_once(builtins_loaded, [&] {
+      const std::string file = cat("libnvrtc-builtins.so.", major, ".", minor);
+      dlopen(std::filesystem::path(library.path()).replace_filename(file).c_str(), RTLD_LAZY);
+    });
+  }
+
+  void check(nvrtcResult result) const {
+    if (result == NVRTC_SUCCESS) return;
+    fail(result == NVRTC_ERROR_OUT_OF_MEMORY ? TN_OUT_OF_MEMORY : TN_COMPILE_ERROR,
+         "NVRTC failed: ", GetErrorString(result));
+  }
+
+  template <class GetSize, class Get>
+  std::string fetch(nvrtcProgram program, GetSize get_size, Get get) const {
+    size_t size = 0;
+    check(get_size(program, &size));
+    std::string bytes(size, '\0');
+    if (size != 0) check(get(program, bytes.data()));
+    return bytes;
+  }
+
+  Library library = Library::of_toolkit("NVRTC", "nvrtc");
+  int major = 0;
+  int minor = 0;
+  std::string identity;
+  mutable std::once_flag builtins_loaded;
+#define TN_DECLARE(name) decltype(&nvrtc##name) name = nullptr;
+  TN_NVRTC_FUNCTIONS(TN_DECLARE)
+#undef TN_DECLARE
+};
+
+std::string up_to_zero(const std::string& text) { return text.substr(0, text.find('\0')); }
+
+}  // namespace
+
+const std::string& nvrtc_identity() { return opened<Nvrtc>().identity; }
+
+Compiled compile_with_nvrtc(const Compilation& compilation) {
+  const Nvrtc& api = opened<Nvrtc>();
+  api.load_builtins();
+
+  std::vector<const char*> names;
+  std::vector<const char*> texts;
+  for (const Header& header : compilation.headers) {
+    names.push_back(header.name);
+    texts.push_back(header.text);
+  }
+  nvrtcProgram program = nullptr;
+  api.check(api.CreateProgram(&program, compilation.source.c_str(), compilation.name.c_str(),
+                              static_cast<int>(names.size()), texts.data(), names.data()));
+  const std::unique_ptr<nvrtcProgram, decltype(api.DestroyProgram)> owner(&program,
+                                                                          api.DestroyProgram);
+  for (const std::string& expression : compilation.name_expressions) {
+    api.check(api.AddNameExpression(program, expression.c_str()));
+  }
+
+  const std::string number = compilation.arch.substr(compilation.arch.find('_') + 1);
+  const std::string arch =
+      (compilation.target == Target::cubin ? "-arch=sm_" : "-arch=compute_") + number;
+  std::vector<const char*> options{arch.c_str()};
+  if (compilation.target == Target::ltoir) options.push_back("-dlto");
+  // From 12.9 NVRTC starts the driver to use its cache, which ours makes needless.
+  if (api.major > 12 || api.minor >= 9) options.push_back("-no-cache");
+  for (const std::string& option : compilation.options) options.push_back(option.c_str());
+  const nvrtcResult result =
+      api.CompileProgram(program, static_cast<int>(options.size()), options.data());
+
+  Compiled compiled;
+  compiled.log = up_to_zero(api.fetch(program, api.GetProgramLogSize, api.GetProgramLog));
+  if (result != NVRTC_SUCCESS) {
+    fail(TN_COMPILE_ERROR, "cannot compile ", compilation.name, " (", api.GetErrorString(result),
+         "):\n", compiled.log);
+  }
+  if (compilation.target == Target::ptx) {
+    compiled.code = up_to_zero(api.fetch(program, api.GetPTXSize, api.GetPTX));
+  } else if (compilation.target == Target::cubin) {
+    compiled.code = api.fetch(program, api.GetCUBINSize, api.GetCUBIN);
+  } else {
+    compiled.code = api.fetch(program, api.GetLTOIRSize, api.GetLTOIR);
+  }
+  for (const std::string& expression : compilation.name_expressions) {
+    const char* lowered = nullptr;
+    api.check(api.GetLoweredName(program, expression.c_str(), &lowered));
+    compiled.lowered_names.emplace_back(lowered);
+  }
+  return compiled;
+}
+
+}  // namespace tenon::cuda

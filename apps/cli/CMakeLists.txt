@@ -7,7 +7,7 @@ target_include_directories(tenon-cli-support PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(tenon-cli-support PUBLIC tenon-abi fmt::fmt
   PRIVATE nlohmann_json::nlohmann_json)
 
-target_sources(tenon-cli PRIVATE main.cpp)
+target_sources(tenon-cli PRIVATE context.cpp main.cpp)
 target_link_libraries(tenon-cli PRIVATE tenon-cli-support CLI11::CLI11)
 
 # These two do little work, and optimising their libraries' templates would triple their build time.

@@ -1,0 +1,198 @@
+#include <random>
+
+#include "apps/cli/json.h"
+#include "apps/cli/progress.h"
+#include "apps/model/commands/model_options.h"
+#include "apps/model/failure.h"
+#include "apps/model/statistics.h"
+
+namespace tenon::model {
+namespace {
+
+// Counts are for each sequence. One of `prompt` and `generated` is 0.
+struct BenchCase {
+  int64_t prompt;
+  int64_t generated;
+  int64_t depth;
+
+  int64_t tokens() const { return prompt + generated; }
+  std::string name() const {
+    return fmt::format("{}{}{}", prompt > 0 ? "pp" : "tg", tokens(),
+                       depth > 0 ? fmt::format(" @ d{}", depth) : "");
+  }
+};
+
+struct Timings {
+  Samples nanoseconds;  // for each repetition
+  Samples rates;        // likewise, in tokens a second over all sequences
+  Samples step_microseconds;
+};
+
+// Runs steps of random tokens, each as far as having its likeliest next tokens on the host.
+class Stepper {
+ public:
+  // A step this short checks drafted tokens, and so needs the logits of all of them.
+  static constexpr int64_t few_tokens = 16;
+
+  Stepper(const Model& model, int64_t context, int64_t sequences, int64_t batch)
+      : vocabulary_(model.config.vocabulary),
+        cache_(model, context, sequences),
+        one_(model, cache_, arena_, {}, likeliest),
+        few_(model, cache_, arena_, {few_tokens}, likeliest),
+        many_(model, cache_, arena_, {std::max<int64_t>(batch / sequences, 1), 1}, likeliest) {}
+
+  Pass& pass_for(const BenchCase& test) {
+    if (test.prompt <= 1) return one_;
+    return test.prompt <= std::min(few_tokens, many_.limits().tokens) ? few_ : many_;
+  }
+
+  Timings measure(const BenchCase& test, int repetitions) {
+    Timings warm_up;
+    if (filled_ < test.depth) time(many_, filled_, test.depth - filled_, warm_up);
+    filled_ = std::max(filled_, test.depth);
+    Pass& pass = pass_for(test);
+    time(pass, test.depth, test.prompt + std::min<int64_t>(test.generated, 4), warm_up);
+    Timings timings;
+    for (int i = 0; i < repetitions; ++i) time(pass, test.depth, test.tokens(), timings);
+    return timings;
+  }
+
+ private:
+  static std::vector<tn::Value> likeliest(const Activations& activations, tn::Value /*targets*/) {
+    return {argmax(activations.logits, -1)};
+  }
+
+  void time(Pass& pass, int64_t depth, int64_t count, Timings& timings) {
+    std::vector<Token> tokens(count * cache_.sequences());
+    for (Token& token : tokens) token = random_() % vocabulary_;
+    cache_.rewind(depth);
+    const size_t most = pass.limits().tokens * cache_.sequences();
+    double seconds = 0;
+    Stopwatch stopwatch;
+    for (size_t done = 0; done < tokens.size(); done += most) {
+      pass.run({{&tokens[done], std::min(most, tokens.size() - done)}});
+      const double lap = stopwatch.lap();
+      timings.step_microseconds.add(lap * 1e6);
+      seconds += lap;
+    }
+    timings.nanoseconds.add(std::round(seconds * 1e9));
+    timings.rates.add(tokens.size() / seconds);
+  }
+
+  int64_t vocabulary_;
+  std::minstd_rand random_;
+  int64_t filled_ = 0;
+  tn::Arena arena_ = tn::Arena::create();
+  Cache cache_;
+  Pass one_, few_, many_;
+};
+
+class Bench : public cli::Command {
+ public:
+  void declare(cli::Options& options) override {
+    model_.declare(options, false);
+    options.add("-p,--n-prompt", prompts_, "Time prompts of these lengths (default: 512)")
+        .comma_separated()
+        .range(0);
+    options.add("-n,--n-gen", generated_, "Time decoding of this many tokens (default: 128)")
+        .comma_separated()
+        .range(0);
+    options.add("-d,--n-depth", depths_, "The tokens already in the cache (default: 0)")
+        .comma_separated()
+        .range(0);
+    options.add("-r,--repetitions", repetitions_, "Timed runs of each case").range(1);
+    options.add("-np,--parallel", sequences_, "The sequences in each step").range(1);
+    options.add("-o,--output", format_, "The report's form").choices({"md", "json"});
+    model_.declare_explain(options);
+  }
+
+  void run(cli::Context& context) override {
+    context.json |= format_ == "json";
+    if (model_.path().empty()) throw cli::UsageError("give a model with -m, or --graphs");
+    const std::vector<BenchCase> tests = cases();
+    const Model model = model_.load(tn::File(model_.path()), context);
+    Stepper stepper(model, context_for(tests, model.config), sequences_, model_.batch(model));
+
+    std::vector<Pass*> passes;
+    for (const BenchCase& test : tests) {
+      Pass* pass = &stepper.pass_for(test);
+      if (std::count(passes.begin(), passes.end(), pass) == 0) passes.push_back(pass);
+    }
+    if (model_.explains(passes)) return;
+
+    cli::Json report = cli::Json::array();
+    std::string table = fmt::format("| {:<18} | {:>22} | {:>15} |\n|:{:-<19}|{:-<23}:|{:-<16}:|\n",
+                                    "test", "tokens a second", "median step, us", "", "", "");
+    {
+      uint64_t tokens = 0;
+      for (const BenchCase& test : tests) tokens += test.tokens();
+      cli::Progress progress("bench", tokens);
+      for (const BenchCase& test : tests) {
+        const Timings timings = stepper.measure(test, repetitions_);
+        const std::string rate =
+            fmt::format("{:.2f} ± {:.2f}", timings.rates.mean(), timings.rates.deviation());
+        table += fmt::format("| {:<18} | {:>22} | {:>15.1f} |\n", test.name(), rate,
+                             timings.step_microseconds.quantile(0.5));
+        report.push(describe(model, test, timings));
+        progress.advance(test.tokens(), test.name() + ": " + rate);
+      }
+    }
+    context.json ? report.print() : fmt::print("{}", table);
+  }
+
+ private:
+  std::vector<BenchCase> cases() const {
+    std::vector<BenchCase> all;
+    for (const int64_t depth : depths_) {
+      for (const int64_t count : prompts_) all.push_back({count, 0, depth});
+      for (const int64_t count : generated_) all.push_back({0, count, depth});
+    }
+    std::erase_if(all, [](const BenchCase& test) { return test.tokens() == 0; });
+    if (all.empty()) throw cli::UsageError("-p 0 and -n 0 leave nothing to time");
+    return all;
+  }
+
+  // Rounded up, so that sweeps of about one length share their compiled kernels.
+  static int64_t context_for(const std::vector<BenchCase>& tests, const Config& config) {
+    int64_t longest = 0;
+    for (const BenchCase& test : tests) longest = std::max(longest, test.depth + test.tokens());
+    return std::max(longest, std::min<int64_t>((longest + 255) / 256 * 256, config.context));
+  }
+
+  cli::Json describe(const Model& model, const BenchCase& test, const Timings& timings) const {
+    const tn::Device& device = model.devices.front();
+    const tn::Device& last = model.devices.back();
+    const auto whole = [](double value) { return static_cast<int64_t>(value); };
+    const std::vector<double>& samples = timings.nanoseconds.values();
+    return cli::Json::object(
+        {{"model_filename", model_.path()},
+         {"device", device.id()},
+         {"device_name", device.name()},
+         {"n_threads", last.id() == "cpu" ? cli::Json(last.property("threads")) : cli::Json()},
+         {"n_batch", model_.batch(model)},
+         {"n_parallel", sequences_},
+         {"n_prompt", test.prompt},
+         {"n_gen", test.generated},
+         {"n_depth", test.depth},
+         {"avg_ns", whole(timings.nanoseconds.mean())},
+         {"stddev_ns", whole(timings.nanoseconds.deviation())},
+         {"avg_ts", timings.rates.mean()},
+         {"stddev_ts", timings.rates.deviation()},
+         {"median_step_us", timings.step_microseconds.quantile(0.5)},
+         {"samples_ns", std::vector<int64_t>(samples.begin(), samples.end())},
+         {"samples_ts", timings.rates.values()}});
+  }
+
+  ModelOptions model_;
+  std::vector<int32_t> prompts_{512};
+  std::vector<int32_t> generated_{128};
+  std::vector<int32_t> depths_{0};
+  int32_t repetitions_ = 5;
+  int32_t sequences_ = 1;
+  std::string format_ = "md";
+};
+
+const cli::Registration<Bench> bench_command("bench", "Time a model's steps, or general graphs");
+
+}  // namespace
+}  // namespace tenon::model

@@ -1,0 +1,207 @@
+#include <bit>
+#include <cstdio>
+
+#include "apps/cli/json.h"
+#include "apps/cli/progress.h"
+#include "apps/model/commands/model_options.h"
+#include "apps/model/failure.h"
+#include "apps/model/sampler.h"
+#include "apps/model/statistics.h"
+#include "apps/text/text_file.h"
+
+namespace tenon::model {
+namespace {
+
+// With --save-logits, keeps the logits of every token that the model is given.
+class LogitsFile {
+ public:
+  LogitsFile(const std::string& path, const std::vector<std::string>& inputs) {
+    if (!path.empty()) writer_.emplace(path, tn::WriterOptions{.inputs = inputs});
+  }
+
+  explicit operator bool() const { return writer_.has_value(); }
+
+  // A pass's results, with the logits added as the last.
+  std::vector<tn::Value> with_logits(std::vector<tn::Value> results, tn::Value logits) {
+    index_ = results.size();
+    if (writer_) results.push_back(logits);
+    return results;
+  }
+
+  void take(const Pass& pass) {
+    if (!writer_) return;
+    const std::span<const float> rows = pass.result<float>(index_);
+    logits_.insert(logits_.end(), rows.begin(), rows.end());
+  }
+
+  void commit(int64_t vocabulary) {
+    if (!writer_) return;
+    writer_->set("general.type", "logits");
+    writer_->add("logits", tn::f32, {std::ssize(logits_) / vocabulary, vocabulary});
+    writer_->write(logits_.data(), logits_.size() * sizeof(float));
+    writer_->commit();
+  }
+
+ private:
+  std::optional<tn::Writer> writer_;
+  size_t index_ = 0;
+  std::vector<float> logits_;
+};
+
+class Generate : public cli::Command {
+ public:
+  void declare(cli::Options& options) override {
+    model_.declare(options);
+    options.add("-p,--prompt", prompt_, "The text to continue");
+    options.add("-f,--file", prompt_path_, "A file with the text to continue").value("FILE");
+    options.add("-n,--n-predict", count_, "Tokens to generate; -1 is until the model stops")
+        .range(-1);
+    options
+        .add("-c,--ctx-size", context_,
+             "The most tokens in all (default: enough, up to the model's own limit)")
+        .range(1);
+    options.add("--temp", sampling_.temperature, "The temperature; 0 is greedy").range(0);
+    options.add("--top-k", sampling_.top_k, "Keep the N likeliest tokens; 0 is off").range(0);
+    options.add("--top-p", sampling_.top_p, "Keep this much probability; 1 is off").range(0, 1);
+    options
+        .add("--min-p", sampling_.min_p, "Drop tokens under this share of the likeliest; 0 is off")
+        .range(0, 1);
+    options.add("-s,--seed", seed_, "The random seed; -1 is a new one").range(-1);
+    options.flag("--ignore-eos", ignore_eos_, "Go on after the model ends its text");
+    options.flag("--no-display-prompt", hide_prompt_, "Print only the new text");
+    options.add("--save-logits", logits_path_, "Write each position's logits to a GGUF file")
+        .value("FILE");
+    model_.declare_explain(options);
+  }
+
+  void run(cli::Context& context) override {
+    if (prompt_.has_value() == !prompt_path_.empty()) {
+      throw cli::UsageError("give the prompt with either -p or -f");
+    }
+    const tn::File file(model_.path());
+    const text::Tokenizer tokenizer = load_tokenizer(file);
+    const std::string prompt_text = prompt_ ? *prompt_ : text::read_text_file(prompt_path_);
+    const std::vector<Token> prompt = encode_prompt(tokenizer, prompt_text);
+    const int64_t room = context_size(Config(file), std::ssize(prompt));
+    std::vector<std::string> inputs = file.paths();
+    if (!prompt_) inputs.push_back(prompt_path_);
+    LogitsFile logits(logits_path_, inputs);
+
+    const Model model = model_.load(file, context);
+    warn_of_long_context(model, room);
+    Cache cache(model, room);
+    sampling_.seed = seed_ >= 0 ? seed_ : std::random_device()();
+    Sampler sampler(sampling_, model.config.vocabulary);
+    const Readout readout = [&](const Activations& activations, tn::Value /*targets*/) {
+      return logits.with_logits(sampler.candidates(activations.logits), activations.logits);
+    };
+    const tn::Arena arena = tn::Arena::create();
+    Pass reading(model, cache, arena, {model_.batch(model), logits ? 0 : 1}, readout);
+    Pass decoding(model, cache, arena, {}, readout);
+    if (model_.explains({&reading, &decoding})) return;
+
+    Pass& first = prompt.size() == 1 ? decoding : reading;
+    first.plan();
+    if (count_ < 0 || count_ > 1) decoding.plan();
+    Stopwatch stopwatch;
+    read_prompt(first, prompt, logits);
+    const double prompt_rate = prompt.size() / stopwatch.lap();
+
+    const auto show = [&](std::string_view piece) {
+      if (context.json) return;
+      std::fwrite(piece.data(), 1, piece.size(), stdout);
+      std::fflush(stdout);
+    };
+    if (!hide_prompt_) show(prompt_text);
+    std::vector<Token> tokens;
+    std::string text;
+    const char* stop = count_ == 0 ? "limit" : nullptr;
+    for (const Pass* last = &first; stop == nullptr; last = &decoding) {
+      const Token token = sampler.choose(*last);
+      if (!ignore_eos_ && tokenizer.ends_generation(token)) {
+        stop = "end";
+        break;
+      }
+      tokens.push_back(token);
+      if (cache.lengths[0] == cache.context) stop = "context";
+      if (std::ssize(tokens) == count_) stop = "limit";
+      // The device works on the next token while this one is printed.
+      if (stop == nullptr) decoding.start({{&token, 1}});
+      text += tokenizer.piece(token);
+      show(tokenizer.piece(token));
+      decoding.wait();
+      if (stop == nullptr) logits.take(decoding);
+    }
+    const int64_t steps = cache.lengths[0] - std::ssize(prompt);
+    const double rate = steps / stopwatch.lap();
+    show("\n");
+    logits.commit(model.config.vocabulary);
+
+    if (context.json) {
+      cli::Json::object({{"text", text},
+                         {"ids", tokens},
+                         {"prompt_ids", prompt},
+                         {"stop", stop},
+                         {"seed", sampling_.seed},
+                         {"prompt_ts", prompt_rate},
+                         {"generate_ts", rate}})
+          .print();
+      return;
+    }
+    if (stop == std::string_view("context")) {
+      cli::note(fmt::format("stopped: the context of {} tokens is full", cache.context));
+    }
+    cli::note(fmt::format("prompt: {} tokens, {:.1f} a second; generated: {} tokens{}",
+                          prompt.size(), prompt_rate, tokens.size(),
+                          steps > 0 ? fmt::format(", {:.1f} a second", rate) : ""));
+  }
+
+ private:
+  static std::vector<Token> encode_prompt(const text::Tokenizer& tokenizer,
+                                          const std::string& text) {
+    std::vector<Token> tokens = tokenizer.encode(text, {.parse_special = true});
+    if (!tokens.empty()) return tokens;
+    const std::optional<Token> bos = tokenizer.bos();
+    if (!bos) refuse("the prompt is empty, and the model has no token that begins a text");
+    return {*bos};
+  }
+
+  // A context's size is part of a plan, so few sizes are used: their kernels are then in the cache.
+  int64_t context_size(const Config& config, int64_t prompt_tokens) const {
+    const uint64_t needed = prompt_tokens + (count_ < 0 ? 2048 : count_);
+    const int64_t rounded = std::bit_ceil(std::max<uint64_t>(needed, 4096));
+    const int64_t size = context_ ? *context_ : std::min(rounded, config.context);
+    if (prompt_tokens > size) {
+      refuse("the prompt has {} tokens, which is more than the {} of {}", prompt_tokens,
+             context_ ? "context" : "model's context", size);
+    }
+    return size;
+  }
+
+  static void read_prompt(Pass& pass, std::span<const Token> prompt, LogitsFile& logits) {
+    cli::Progress progress("prompt", prompt.size());
+    while (!prompt.empty()) {
+      const size_t count = std::min<size_t>(prompt.size(), pass.limits().tokens);
+      pass.run({prompt.first(count)});
+      logits.take(pass);
+      prompt = prompt.subspan(count);
+      if (!prompt.empty()) progress.advance(count);
+    }
+  }
+
+  ModelOptions model_;
+  std::optional<std::string> prompt_;
+  std::string prompt_path_;
+  int32_t count_ = -1;
+  std::optional<int32_t> context_;
+  Sampling sampling_;
+  int64_t seed_ = -1;
+  bool ignore_eos_ = false;
+  bool hide_prompt_ = false;
+  std::string logits_path_;
+};
+
+const cli::Registration<Generate> generate_command("generate", "Continue a text with a model");
+
+}  // namespace
+}  // namespace tenon::model

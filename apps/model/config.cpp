@@ -21,17 +21,17 @@ constexpr Architecture architectures[] = {
 
 Architecture find_architecture(const tn::File& file) {
   if (file.format() != TN_FILE_GGUF) {
-    refuse("{} is not a GGUF file; 'tenon convert' makes one from its folder", file.path());
+    reject("{} is not a GGUF file; 'tenon convert' makes one from its folder", file.path());
   }
   const auto kind = file.get<std::string>("general.type", "model");
-  if (kind != "model") refuse("{} is not a model: its general.type is '{}'", file.path(), kind);
+  if (kind != "model") reject("{} is not a model: its general.type is '{}'", file.path(), kind);
   const auto name = file.get<std::string>("general.architecture");
   std::string known;
   for (const Architecture& architecture : architectures) {
     if (name == architecture.name) return architecture;
     known += fmt::format("{}{}", known.empty() ? "" : ", ", architecture.name);
   }
-  refuse("{}: the architecture '{}' is not one that Tenon runs ({})", file.path(), name, known);
+  reject("{}: the architecture '{}' is not one that Tenon runs ({})", file.path(), name, known);
 }
 
 // The metadata under an architecture's prefix.
@@ -43,7 +43,7 @@ struct Settings {
   T positive(const char* key, std::optional<T> fallback = {}) const {
     const T value = fallback ? file.get<T>(prefix + key, *fallback) : file.get<T>(prefix + key);
     if (!(value > 0) || !std::isfinite(static_cast<double>(value))) {
-      refuse("{}: {}{} is {}, and must be above 0", file.path(), prefix, key, value);
+      reject("{}: {}{} is {}, and must be above 0", file.path(), prefix, key, value);
     }
     return value;
   }
@@ -76,7 +76,7 @@ Rope read_rope(const Settings& settings, const Config& config) {
   rope.rotated = settings.positive<int32_t>("rope.dimension_count", config.head_size);
   rope.magnitude = settings.positive<double>("rope.scaling.attn_factor", 1);
   if (rope.rotated > config.head_size || rope.rotated % 2 != 0) {
-    refuse("{}: RoPE cannot turn {} elements of a head of {}", file.path(), rope.rotated,
+    reject("{}: RoPE cannot turn {} elements of a head of {}", file.path(), rope.rotated,
            config.head_size);
   }
   if (file.find_tensor("rope_freqs.weight")) {
@@ -86,13 +86,13 @@ Rope read_rope(const Settings& settings, const Config& config) {
   const auto factor = file.get<double>(settings.prefix + "rope.scaling.factor",
                                        file.get<double>(settings.prefix + "rope.scale_linear", 0));
   if (scaling != "none" && scaling != "linear" && scaling != "yarn") {
-    refuse("{}: RoPE scaling '{}' is not one that Tenon knows (linear, yarn)", file.path(),
+    reject("{}: RoPE scaling '{}' is not one that Tenon knows (linear, yarn)", file.path(),
            scaling);
   }
   if (factor > 0 && scaling == "linear") rope.scale = 1 / factor;
   if (factor > 0 && scaling == "yarn") apply_yarn(rope, settings, factor, config.context);
   if (rope.magnitude != 1 && rope.rotated != config.head_size) {
-    refuse("{}: RoPE that scales only part of a head is not supported", file.path());
+    reject("{}: RoPE that scales only part of a head is not supported", file.path());
   }
   return rope;
 }
@@ -102,7 +102,7 @@ Rope read_rope(const Settings& settings, const Config& config) {
 Config::Config(const tn::File& file) : architecture(find_architecture(file)) {
   const Settings settings{file, std::string(architecture.name) + "."};
   if (file.get<int64_t>(settings.prefix + "expert_count", 0) > 0) {
-    refuse("{} is a mixture of experts, which Tenon's commands do not run", file.path());
+    reject("{} is a mixture of experts, which Tenon's commands do not run", file.path());
   }
   width = settings.positive<int32_t>("embedding_length");
   layers = settings.positive<int32_t>("block_count");
@@ -114,7 +114,7 @@ Config::Config(const tn::File& file) : architecture(find_architecture(file)) {
   epsilon = settings.positive<double>(architecture.layer_norm ? "attention.layer_norm_epsilon"
                                                               : "attention.layer_norm_rms_epsilon");
   if (heads % key_heads != 0) {
-    refuse("{}: {} heads cannot share {} key heads", file.path(), heads, key_heads);
+    reject("{}: {} heads cannot share {} key heads", file.path(), heads, key_heads);
   }
   const tn::FileTensor embedding = file.tensor("token_embd.weight");
   vocabulary = embedding.rank == 2 ? embedding.shape[0] : 1;

@@ -6,7 +6,7 @@
 namespace tenon::model {
 
 template <class... Arguments>
-[[noreturn]] void refuse(fmt::format_string<Arguments...> message, Arguments&&... arguments) {
+[[noreturn]] void reject(fmt::format_string<Arguments...> message, Arguments&&... arguments) {
   throw tn::Error(TN_INVALID_ARGUMENT, fmt::format(message, std::forward<Arguments>(arguments)...));
 }
 

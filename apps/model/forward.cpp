@@ -62,7 +62,8 @@ class Transformer {
   }
 
   tn::Value project(const Linear& matrix, tn::Value x) {
-    if (matrix.first_row == 0) result_.products.push_back({matrix.source, x});
+    if (matrix.first_row == 0)
+      result_.products.push_back({matrix.source, matrix.weight.device(), x});
     tn::Value y = linear(x, constant(matrix.weight, matrix.source));
     for (const LowRank& update : matrix.updates) {
       y += update.scale * linear(linear(x, constant(update.a)), constant(update.b));

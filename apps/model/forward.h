@@ -18,12 +18,13 @@ struct StepInputs {
 struct Activations {
   struct Product {
     std::string weight;  // the file's name for it
+    tn::Device device;
     tn::Value input;
   };
 
   tn::Value logits;               // [kept tokens, vocabulary]
   std::vector<tn::Value> blocks;  // each block's output; the last has only the kept tokens
-  std::vector<Product> products;
+  std::vector<Product> products;  // in order: the last gives the logits
 };
 
 Activations forward(const tn::Graph& graph, const Model& model, const Cache& cache,

@@ -37,7 +37,7 @@ class Loader {
   void load(const char* architecture, const std::function<void(uint64_t)>& on_loaded) const {
     for (const tn::FileTensor& tensor : file_.tensors()) {
       if (used_.contains(tensor.name)) continue;
-      refuse("{}: the tensor {} has no place in a {} model of this size", file_.path(), tensor.name,
+      reject("{}: the tensor {} has no place in a {} model of this size", file_.path(), tensor.name,
              architecture);
     }
     for (const Wanted& wanted : wanted_) {

@@ -123,11 +123,11 @@ void Pass::start(const Step& step) {
   const int64_t most_kept = limits_.kept == 0 ? tokens : std::min(tokens, limits_.kept);
   if (tokens * sequences != std::ssize(step.tokens) || tokens > limits_.tokens || kept < 1 ||
       kept > most_kept || std::ssize(step.targets) > sequences * kept) {
-    refuse("a step of {} tokens that keeps {} does not fit its plan", step.tokens.size(), kept);
+    reject("a step of {} tokens that keeps {} does not fit its plan", step.tokens.size(), kept);
   }
   const int64_t longest = *std::max_element(cache_.lengths.begin(), cache_.lengths.end());
   if (longest + tokens > cache_.context) {
-    refuse("{} tokens do not fit a context of {}", longest + tokens, cache_.context);
+    reject("{} tokens do not fit a context of {}", longest + tokens, cache_.context);
   }
 
   const tn::Plan& compiled = plan();

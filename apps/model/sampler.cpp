@@ -38,7 +38,7 @@ Token Sampler::choose(std::span<const float> logits, std::span<const Token> toke
     if (weight < sampling_.min_p) continue;
     kept_.push_back({tokens.empty() ? static_cast<Token>(i) : tokens[i], logit, weight});
   }
-  if (std::isnan(total)) refuse("the model's logits are not finite, so its weights may be damaged");
+  if (std::isnan(total)) reject("the model's logits are not finite, so its weights may be damaged");
   if (kept_.size() == 1) return kept_.front().token;
 
   if (sampling_.top_p < 1) {

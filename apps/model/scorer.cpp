@@ -57,7 +57,7 @@ void Scorer::score(std::span<const Token> chunk) {
 void Scorer::record(int64_t count) {
   const auto loss_at = [](const Pass& pass, int64_t i) {
     const double loss = -pass.result<float>(likelihood_result)[i];
-    if (std::isnan(loss)) refuse("a model's logits are not finite, so its weights may be damaged");
+    if (std::isnan(loss)) reject("a model's logits are not finite, so its weights may be damaged");
     return loss;
   };
   for (int64_t i = 0; i < count; ++i) {

@@ -17,10 +17,10 @@ std::vector<std::vector<text::Token>> ChunkOptions::read(const text::Tokenizer& 
   const std::vector<text::Token> tokens = tokenizer.encode(text::read_text_file(path));
   const int64_t whole = std::ssize(tokens) / size;
   if (whole == 0) {
-    refuse("{} is too short: it has {} tokens, and one chunk takes {} (-c sets that)", path,
+    reject("{} is too short: it has {} tokens, and one chunk takes {} (-c sets that)", path,
            tokens.size(), size);
   }
-  if (first >= whole) refuse("--chunk {} skips all {} chunks of {}", first, whole, path);
+  if (first >= whole) reject("--chunk {} skips all {} chunks of {}", first, whole, path);
 
   std::vector<std::vector<text::Token>> chunks;
   for (int64_t i = first; i < whole && std::ssize(chunks) != limit; ++i) {

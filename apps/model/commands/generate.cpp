@@ -162,7 +162,7 @@ class Generate : public cli::Command {
     std::vector<Token> tokens = tokenizer.encode(text, {.parse_special = true});
     if (!tokens.empty()) return tokens;
     const std::optional<Token> bos = tokenizer.bos();
-    if (!bos) refuse("the prompt is empty, and the model has no token that begins a text");
+    if (!bos) reject("the prompt is empty, and the model has no token that begins a text");
     return {*bos};
   }
 
@@ -172,7 +172,7 @@ class Generate : public cli::Command {
     const int64_t rounded = std::bit_ceil(std::max<uint64_t>(needed, 4096));
     const int64_t size = context_ ? *context_ : std::min(rounded, config.context);
     if (prompt_tokens > size) {
-      refuse("the prompt has {} tokens, which is more than the {} of {}", prompt_tokens,
+      reject("the prompt has {} tokens, which is more than the {} of {}", prompt_tokens,
              context_ ? "context" : "model's context", size);
     }
     return size;

@@ -32,7 +32,7 @@ Model ModelOptions::load(const tn::File& file, cli::Context& context) const {
     return {file, placement, [&](uint64_t loaded) { progress.advance(loaded); }};
   } catch (const tn::Error& error) {
     if (error.status() != TN_OUT_OF_MEMORY || placement.main.id() == "cpu") throw;
-    refuse("{}; with -ngl N, only N layers go on {}", error.what(), placement.main.id());
+    reject("{}; with -ngl N, only N layers go on {}", error.what(), placement.main.id());
   }
 }
 
@@ -54,10 +54,16 @@ text::Tokenizer load_tokenizer(const tn::File& file) {
   const Config config(file);
   text::Tokenizer tokenizer(file);
   if (tokenizer.size() != config.vocabulary) {
-    refuse("{}: the tokenizer has {} tokens, but token_embd.weight has {} rows", file.path(),
+    reject("{}: the tokenizer has {} tokens, but token_embd.weight has {} rows", file.path(),
            tokenizer.size(), config.vocabulary);
   }
   return tokenizer;
+}
+
+tn::Writer open_output(const std::string& path, const tn::File& model,
+                       std::vector<std::string> other_inputs) {
+  for (const std::string& part : model.paths()) other_inputs.push_back(part);
+  return tn::Writer(path, {.inputs = std::move(other_inputs)});
 }
 
 void warn_of_long_context(const Model& model, int64_t context) {

@@ -31,6 +31,10 @@ class ModelOptions {
 // Checks the model's metadata first, so that a file that is no model is called that.
 text::Tokenizer load_tokenizer(const tn::File& file);
 
+// A file to write, which may replace neither the model nor any of `other_inputs`.
+tn::Writer open_output(const std::string& path, const tn::File& model,
+                       std::vector<std::string> other_inputs);
+
 // Notes on stderr when a context is longer than the model was trained for.
 void warn_of_long_context(const Model& model, int64_t context);
 

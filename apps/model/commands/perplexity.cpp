@@ -11,14 +11,14 @@ namespace {
 void check_same_vocabulary(const text::Tokenizer& tokenizer, const tn::File& other_file) {
   const text::Tokenizer other = load_tokenizer(other_file);
   if (other.size() != tokenizer.size()) {
-    refuse("{} has {} tokens and the model has {}, so they cannot be compared", other_file.path(),
+    reject("{} has {} tokens and the model has {}, so they cannot be compared", other_file.path(),
            other.size(), tokenizer.size());
   }
   for (Token token = 0; token < other.size(); ++token) {
     // Converters differ in which tokens they hide, and in how they name unused ones.
     if (other.piece(token).empty() || tokenizer.piece(token).empty()) continue;
     if (other.piece(token) == tokenizer.piece(token)) continue;
-    refuse("{} has another vocabulary than the model: token {} differs", other_file.path(), token);
+    reject("{} has another vocabulary than the model: token {} differs", other_file.path(), token);
   }
 }
 

@@ -57,6 +57,8 @@ struct Instruction {
   Size index_limit;
   int weight = 0;
   bool paired = false;
+
+  friend bool operator==(const Instruction&, const Instruction&) = default;
 };
 
 // Code that runs once for each point of `shape`. The first `outer_rank` axes count rows, in

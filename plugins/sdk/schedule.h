@@ -1,5 +1,6 @@
 // A compiled part of a graph: groups to run in order, and the memory that they use. A plugin turns
-// each group into a kernel or a pass. No group is empty, whatever the symbols are.
+// each group into a kernel or a pass. No group is empty, whatever the symbols are, and only loads
+// and the weights of a Matmul read constants.
 #pragma once
 
 #include <tenon/plugin.h>
@@ -38,7 +39,7 @@ struct Matmul {
   // weights are always whole matrices of a constant, whose last two axes are [columns, depth].
   struct Section {
     Size columns;
-    std::vector<View> weights;  // one or two
+    std::vector<View> weights;  // two only if nothing is `paired`, else one
     Program epilogue;           // over rows and columns; it has no reductions
     int64_t pair_distance = 0;  // a power of two up to 64, or 0 if no product is `paired`
   };
@@ -46,7 +47,7 @@ struct Matmul {
   // For mixtures of experts: each batch entry's weights lie `id * stride` elements further on. An
   // id outside [0, count) fails the run with TN_OUT_OF_RANGE.
   struct Experts {
-    View ids;  // [batch...]
+    View ids;  // I64 [batch...]
     Size stride;
     Size count;
   };
@@ -106,7 +107,7 @@ struct Quantize {
   StorageId result = no_storage;
 };
 
-// TN_OP_CUSTOM. Every view is contiguous, and none is of a constant.
+// TN_OP_CUSTOM. Every view is contiguous.
 struct Custom {
   void* object = nullptr;
   std::vector<View> inputs;

@@ -1,0 +1,316 @@
+// Forms the groups, in three sweeps:
+//
+//   1. From the last group to the first, each program takes in the producers that only it reads.
+//      If one of them is a matmul, the program becomes its epilogue.
+//   2. Matmuls with one activation become sections of one group.
+//   3. Each matmul's activation takes in its producers, norms included.
+#include <algorithm>
+#include <bit>
+#include <map>
+#include <set>
+
+#include "plugins/sdk/accesses.h"
+#include "plugins/sdk/draft.h"
+#include "plugins/sdk/fuse/inline.h"
+#include "plugins/sdk/passes.h"
+
+namespace tenon::sdk {
+namespace {
+
+using Kind = Instruction::Kind;
+
+// These bound the time that compiling one kernel takes, and its number of arguments.
+constexpr size_t most_instructions = 96;
+constexpr size_t most_sections = 4;
+
+// Fills and ranges are cheaper to compute again than to load.
+bool is_trivial(const Program& program) {
+  return program.code.size() <= 8 && !program.has(Kind::load) && !program.has(Kind::reduce);
+}
+
+// Whether all reductions run over the same axes: with `columns`, over the trailing ones.
+bool reductions_agree(const Program& draft, const Size* columns) {
+  std::optional<uint32_t> expected;
+  if (columns != nullptr) {
+    expected = 0;
+    for (size_t axis = rank_before(draft.shape, *columns).value(); axis < draft.shape.size();
+         ++axis) {
+      if (draft.shape[axis] != 1) *expected |= 1U << axis;
+    }
+  }
+  for (const Instruction& instruction : draft.code) {
+    if (instruction.kind != Kind::reduce) continue;
+    const uint32_t axes = reduced_axes(draft, instruction);
+    if (axes != expected.value_or(axes)) return false;
+    expected = axes;
+  }
+  return true;
+}
+
+// Puts an epilogue's axes in the order of its products, and finds which of those are `paired`.
+bool align_with_products(Matmul::Section& section) {
+  Program& draft = section.epilogue;
+  const auto traversal = [&](const Instruction& instruction) {
+    return traversal_of(draft.shape, instruction.layout, product(draft.shape)).value();
+  };
+  permute_axes(draft,
+               traversal(*std::ranges::find(draft.code, Kind::product, &Instruction::kind)).axes);
+  const std::optional<size_t> outer_rank = rank_before(draft.shape, section.columns);
+  if (!outer_rank) return false;
+  for (Instruction& instruction : draft.code) {
+    if (instruction.kind != Kind::product) continue;
+    const Traversal own = traversal(instruction);
+    if (!std::ranges::is_sorted(own.axes)) return false;
+    if (own.flipped == 0) continue;
+    const size_t axis = std::countr_zero(own.flipped);
+    const Size distance = -instruction.layout.strides[axis];
+    if (section.weights.size() > 1 || !std::has_single_bit(own.flipped) || axis < *outer_rank ||
+        draft.shape[axis] != 2 || !distance.fixed() || distance.constant() > 64 ||
+        !std::has_single_bit(static_cast<uint64_t>(distance.constant())) ||
+        (section.pair_distance != 0 && section.pair_distance != distance)) {
+      return false;
+    }
+    instruction.paired = true;
+    section.pair_distance = distance.constant();
+  }
+  return true;
+}
+
+bool same_activation(const Matmul& a, const Matmul& b) {
+  return !a.experts && !b.experts && a.tf32 == b.tf32 && a.batch == b.batch && a.depth == b.depth &&
+         a.activation.shape == b.activation.shape && a.activation.code == b.activation.code;
+}
+
+// The program that makes a group's result, for groups that have one such program.
+Program* result_program(Group& group) {
+  auto* matmul = std::get_if<Matmul>(&group.work);
+  return matmul != nullptr ? &matmul->sections[0].epilogue : std::get_if<Program>(&group.work);
+}
+
+class Fusion {
+ public:
+  explicit Fusion(Schedule& schedule)
+      : groups_(schedule.groups),
+        storages_(schedule.storages),
+        alive_(groups_.size(), true),
+        readers_(storages_.size(), 0),
+        writers_(storages_.size()) {
+    for (size_t at = 0; at < groups_.size(); ++at) {
+      for (const Access& access : accesses(groups_[at])) {
+        if (access.writes) writers_[access.storage].push_back(at);
+      }
+      count_reads(groups_[at], 1);
+    }
+  }
+
+  void run() {
+    for (size_t at = groups_.size(); at-- > 0;) {
+      if (alive_[at] && std::holds_alternative<Program>(groups_[at].work))
+        take_in_producers(at, false);
+    }
+    join_siblings();
+    for (size_t at = groups_.size(); at-- > 0;) {
+      if (alive_[at] && std::holds_alternative<Matmul>(groups_[at].work))
+        take_in_producers(at, true);
+    }
+    std::vector<Group> kept;
+    for (size_t at = 0; at < groups_.size(); ++at) {
+      if (alive_[at]) kept.push_back(std::move(groups_[at]));
+    }
+    groups_ = std::move(kept);
+  }
+
+ private:
+  void count_reads(const Group& group, int change) {
+    for (const Access& access : accesses(group)) {
+      if (!access.writes) readers_[access.storage] += change;
+    }
+  }
+
+  static Program& growing(Group& group, bool activation) {
+    return activation ? std::get<Matmul>(group.work).activation : *result_program(group);
+  }
+
+  // The latest producer goes first, so that a value's other users are inside by its turn.
+  void take_in_producers(size_t at, bool activation) {
+    std::set<std::pair<size_t, StorageId>> waiting;
+    const auto offer_loads = [&](const Program& program) {
+      for (const Access& access : accesses(program)) {
+        const std::vector<size_t>& writers = writers_[access.storage];
+        if (!access.writes && writers.size() == 1 &&
+            storages_[access.storage].role == Storage::Role::temporary) {
+          waiting.emplace(writers[0], access.storage);
+        }
+      }
+    };
+    offer_loads(growing(groups_[at], activation));
+    while (!waiting.empty()) {
+      const auto [from, storage] = waiting.extract(std::prev(waiting.end())).value();
+      if (take_in(at, from, storage, activation)) offer_loads(*result_program(groups_[from]));
+    }
+  }
+
+  // Whether the program's one store fills the storage, in row-major order.
+  bool fills(const Program& program, StorageId storage) const {
+    const std::vector<Access> all = accesses(program);
+    return std::ranges::all_of(all, [&](const Access& access) {
+      return !access.writes ||
+             (access.storage == storage && is_contiguous(program.shape, *access.layout) &&
+              product(program.shape) == product(storages_[storage].shape));
+    });
+  }
+
+  // Whether a group would read the same at a later place.
+  bool can_wait(size_t from, size_t until) const {
+    return std::ranges::none_of(accesses(groups_[from]), [&](const Access& access) {
+      const std::vector<size_t>& writers = writers_[access.storage];
+      const auto next = std::ranges::upper_bound(writers, from);
+      return next != writers.end() && *next < until;
+    });
+  }
+
+  // Whether the group reads something that it also writes, other than each point its own element.
+  static bool overwrites_its_reads(const Group& group) {
+    const std::vector<Access> all = accesses(group);
+    return std::ranges::any_of(all, [&](const Access& write) {
+      return write.writes && std::ranges::any_of(all, [&](const Access& read) {
+               return !read.writes && read.storage == write.storage &&
+                      (read.shape != write.shape || *read.layout != *write.layout || read.indexed ||
+                       write.indexed);
+             });
+    });
+  }
+
+  bool take_in(size_t at, size_t from, StorageId storage, bool activation) {
+    Group& consumer = groups_[at];
+    Group& producer = groups_[from];
+    const Program* source = result_program(producer);
+    if (!alive_[from] || source == nullptr || !fills(*source, storage) || !can_wait(from, at))
+      return false;
+
+    const Program& target = growing(consumer, activation);
+    const auto loads = std::ranges::count(target.code, storage, &Instruction::storage);
+    const bool is_program = std::holds_alternative<Program>(producer.work);
+    const bool trivial = is_program && is_trivial(*source);
+    if ((loads != readers_[storage] && !trivial) || (activation && !is_program) ||
+        target.code.size() + loads * source->code.size() > most_instructions) {
+      return false;
+    }
+
+    // Only a join that could turn out wrong is tried on a copy.
+    const bool plain = is_program && !source->has(Kind::reduce) && !reads_state(*source);
+    count_reads(consumer, -1);
+    bool joined = false;
+    if (plain) {
+      joined = inline_producer(growing(consumer, activation), *source, trivial);
+    } else if (Group trial = consumer; (joined = join_checked(trial, producer, activation))) {
+      consumer = std::move(trial);
+    }
+    count_reads(consumer, 1);
+    if (!joined) return false;
+
+    consumer.nodes.insert(consumer.nodes.end(), producer.nodes.begin(), producer.nodes.end());
+    if (readers_[storage] == 0) {
+      count_reads(producer, -1);
+      alive_[from] = false;
+    }
+    return true;
+  }
+
+  bool reads_state(const Program& program) const {
+    return std::ranges::any_of(program.code, [&](const Instruction& instruction) {
+      return instruction.kind == Kind::load &&
+             storages_[instruction.storage].role == Storage::Role::state;
+    });
+  }
+
+  bool join_checked(Group& consumer, const Group& producer, bool activation) const {
+    if (const auto* matmul = std::get_if<Matmul>(&producer.work)) {
+      return join_matmul(consumer, *matmul) && !overwrites_its_reads(consumer);
+    }
+    Program& target = growing(consumer, activation);
+    if (!inline_producer(target, std::get<Program>(producer.work), false)) return false;
+    const auto* matmul = std::get_if<Matmul>(&consumer.work);
+    if (matmul != nullptr && !activation && target.has(Kind::reduce)) return false;
+    return reductions_agree(target, activation ? &matmul->depth : nullptr) &&
+           !overwrites_its_reads(consumer);
+  }
+
+  // Makes the consumer the matmul's epilogue or, if it is one already, adds a second weight.
+  bool join_matmul(Group& consumer, const Matmul& producer) const {
+    const Matmul::Section& offered = producer.sections[0];
+    Program source = offered.epilogue;
+    if (auto* program = std::get_if<Program>(&consumer.work)) {
+      if (program->has(Kind::reduce)) return false;
+      Matmul matmul = producer;
+      matmul.sections[0].epilogue = std::move(*program);
+      consumer.work = std::move(matmul);
+    } else {
+      auto& matmul = std::get<Matmul>(consumer.work);
+      std::vector<View>& weights = matmul.sections[0].weights;
+      if (weights.size() != 1 || !same_activation(matmul, producer) ||
+          offered.weights[0].shape != weights[0].shape ||
+          storages_[offered.weights[0].storage].type != storages_[weights[0].storage].type) {
+        return false;
+      }
+      weights.push_back(offered.weights[0]);
+      std::ranges::find(source.code, Kind::product, &Instruction::kind)->weight = 1;
+    }
+    Matmul::Section& section = std::get<Matmul>(consumer.work).sections[0];
+    return inline_producer(section.epilogue, source, false) && align_with_products(section);
+  }
+
+  // Moves a matmul up to the last one with its activation, where nothing in between is in the way.
+  void join_siblings() {
+    std::map<StorageId, size_t> last_matmul;
+    std::vector<size_t> written_before(storages_.size(), 0);
+    std::vector<size_t> used_before(storages_.size(), 0);
+    for (size_t at = 0; at < groups_.size(); ++at) {
+      if (!alive_[at]) continue;
+      const std::vector<Access> all = accesses(groups_[at]);
+      auto* matmul = std::get_if<Matmul>(&groups_[at].work);
+      size_t place = at;
+      if (matmul != nullptr) {
+        size_t& sibling =
+            last_matmul.try_emplace(matmul->activation.code[0].storage, at).first->second;
+        const auto& other = std::get<Matmul>(groups_[sibling].work);
+        const bool free_to_move = std::ranges::all_of(all, [&](const Access& access) {
+          return (access.writes ? used_before : written_before)[access.storage] <= sibling;
+        });
+        if (!free_to_move || other.sections.size() == most_sections ||
+            !same_activation(*matmul, other)) {
+          sibling = at;
+        }
+        place = sibling;
+      }
+      for (const Access& access : all) {
+        used_before[access.storage] = std::max(used_before[access.storage], place + 1);
+        if (!access.writes) continue;
+        written_before[access.storage] = place + 1;
+        *std::ranges::lower_bound(writers_[access.storage], at) = place;
+      }
+      if (place != at) move_section(at, place);
+    }
+  }
+
+  void move_section(size_t from, size_t to) {
+    auto& matmul = std::get<Matmul>(groups_[from].work);
+    --readers_[matmul.activation.code[0].storage];
+    std::get<Matmul>(groups_[to].work).sections.push_back(std::move(matmul.sections[0]));
+    groups_[to].nodes.insert(groups_[to].nodes.end(), groups_[from].nodes.begin(),
+                             groups_[from].nodes.end());
+    alive_[from] = false;
+  }
+
+  std::vector<Group>& groups_;
+  const std::vector<Storage>& storages_;
+  std::vector<bool> alive_;
+  std::vector<int64_t> readers_;              // by storage: its loads and views in living groups
+  std::vector<std::vector<size_t>> writers_;  // by storage: the places of the groups that write it
+};
+
+}  // namespace
+
+void fuse(Schedule& schedule) { Fusion(schedule).run(); }
+
+}  // namespace tenon::sdk

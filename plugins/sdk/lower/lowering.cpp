@@ -1,0 +1,255 @@
+#include "plugins/sdk/lower/lowering.h"
+
+#include <unordered_map>
+
+#include "common/op_table.h"
+#include "common/types.h"
+#include "plugins/sdk/passes.h"
+
+namespace tenon::sdk {
+namespace {
+
+template <class T>
+void append_bytes(std::string& key, const T* values, size_t count = 1) {
+  key.append(reinterpret_cast<const char*>(values), count * sizeof(T));
+}
+
+// Nodes with equal keys have equal values.
+std::string value_key(const tn_node& node, const std::vector<uint32_t>& identities) {
+  std::string key;
+  // Each quantising cast stays apart, since it may have to fill an output of its own.
+  const bool unique = node.op == TN_OP_INPUT || node.op == TN_OP_STATE || node.op == TN_OP_OUTPUT ||
+                      node.op == TN_OP_CUSTOM || (node.op == TN_OP_CAST && is_quantized(node.type));
+  const uint32_t head[] = {static_cast<uint32_t>(node.op), static_cast<uint32_t>(node.type),
+                           node.rank, node.input_count, unique ? node.index + 1 : 0};
+  append_bytes(key, head, std::size(head));
+  append_bytes(key, &node.constant);
+  append_bytes(key, node.shape, node.rank);
+  for (const tn_node* input : std::span(node.inputs, node.input_count)) {
+    append_bytes(key, &identities[input->index]);
+  }
+  for (const tn_attr& attr : std::span(node.attrs, node.attr_count)) {
+    append_bytes(key, &attr.tag);
+    append_bytes(key, &attr.real);
+    append_bytes(key, attr.integers, attr.count);
+  }
+  return key;
+}
+
+const tn_attr* find_attr(const tn_node& node, tn_attr_tag tag) {
+  for (const tn_attr& attr : std::span(node.attrs, node.attr_count)) {
+    if (attr.tag == tag) return &attr;
+  }
+  return nullptr;
+}
+
+View lower_custom(Lowering& in) {
+  Custom custom{reinterpret_cast<void*>(in.integer(TN_ATTR_OBJECT))};
+  for (size_t i = 0; i < in.node().input_count; ++i) {
+    const tn_type type = in.node().inputs[i]->type;
+    if (is_quantized(type) && (in.storage(in.input(i)).role == Storage::Role::constant ||
+                               !is_contiguous(in.input(i).shape, in.input(i).layout))) {
+      fail(TN_UNSUPPORTED, "custom: a quantised operand must be contiguous and not a constant");
+    }
+    custom.inputs.push_back(in.contiguous(in.in_memory(in.input(i), type)));
+  }
+  View result = custom.result = in.temporary(in.node().type, in.shape());
+  in.add(std::move(custom));
+  return result;
+}
+
+}  // namespace
+
+Schedule lower(const tn_part& part) { return Lowering(part).run(); }
+
+Lowering::Lowering(const tn_part& part) : part_(part) {
+  schedule_.bounds.assign(part.symbol_bounds, part.symbol_bounds + part.symbol_count);
+  for (const tn_sum_of_terms& dim : std::span(part.dims, part.dim_count)) {
+    Size sum;
+    for (const tn_term& term : std::span(dim.terms, dim.term_count)) {
+      Size value = term.coefficient;
+      for (const uint32_t symbol : std::span(term.symbols, term.symbol_count)) {
+        if (schedule_.bounds[symbol] > 1) value *= Size::symbol(symbol);
+      }
+      sum += value;
+    }
+    dims_.push_back(sum);
+  }
+}
+
+Schedule Lowering::run() && {
+  std::unordered_map<std::string, uint32_t> seen;
+  values_.reserve(part_.node_count);
+  for (const tn_node* node : std::span(part_.nodes, part_.node_count)) {
+    node_ = node;
+    shape_.clear();
+    for (const tn_dim dim : std::span(node->shape, node->rank)) shape_.push_back(size(dim));
+    const auto [first, is_new] = seen.emplace(value_key(*node, identities_), node->index);
+    identities_.push_back(first->second);
+    values_.push_back(is_new ? lower_node() : values_[first->second]);
+  }
+  return std::move(schedule_);
+}
+
+View Lowering::lower_node() {
+  const tn_op op = node().op;
+  if (op == TN_OP_INPUT) return leaf(Storage::Role::input);
+  if (op == TN_OP_STATE) return leaf(Storage::Role::state);
+  if (op == TN_OP_CONSTANT) return leaf(Storage::Role::constant);
+  if (find_op(op)->family == Family::write) return lower_write(*this);
+  if (product(shape()) == 0) return temporary(node().type, shape());
+
+  switch (op) {
+    case TN_OP_OUTPUT:
+      return output();
+    case TN_OP_CUSTOM:
+      return lower_custom(*this);
+    case TN_OP_CONTIGUOUS:
+    case TN_OP_CAST:
+    case TN_OP_CONCAT:
+    case TN_OP_PAD:
+    case TN_OP_REPEAT:
+      return lower_copy(*this);
+    case TN_OP_CUMSUM:
+      return lower_cumsum(*this);
+    case TN_OP_ARGSORT:
+    case TN_OP_TOP_K:
+      return lower_sort(*this);
+    case TN_OP_GATHER:
+    case TN_OP_GATHER_ALONG:
+      return lower_gather(*this);
+    case TN_OP_SCATTER:
+      return lower_scatter(*this);
+    case TN_OP_MATMUL:
+      return lower_matmul(*this);
+    case TN_OP_MATMUL_INDEXED:
+      return lower_matmul_indexed(*this);
+    case TN_OP_ATTENTION:
+      return lower_attention(*this);
+    case TN_OP_ROPE:
+      return lower_rope(*this);
+    case TN_OP_CONV:
+    case TN_OP_CONV_TRANSPOSE:
+      return lower_convolution(*this);
+    case TN_OP_MAX_POOL:
+    case TN_OP_MEAN_POOL:
+      return lower_pooling(*this);
+    case TN_OP_RESIZE:
+      return lower_resize(*this);
+    default:
+      break;
+  }
+  switch (find_op(op)->family) {
+    case Family::view:
+      return lower_view(*this);
+    case Family::reduction:
+      return lower_reduction(*this);
+    case Family::normalization:
+      return lower_normalization(*this);
+    default:
+      return lower_elementwise(*this);
+  }
+}
+
+View Lowering::leaf(Storage::Role role) {
+  View view = temporary(node().type, shape());
+  Storage& storage = schedule_.storages.back();
+  storage.role = role;
+  storage.slot = node().slot;
+  storage.constant = node().constant;
+  return view;
+}
+
+View Lowering::output() {
+  // A value that fills a temporary is computed straight into the output.
+  const View& value = input(0);
+  Storage& storage = schedule_.storages[value.storage];
+  if (storage.role == Storage::Role::temporary && storage.type == node().type &&
+      is_contiguous(value.shape, value.layout) && product(storage.shape) == product(shape())) {
+    storage.role = Storage::Role::output;
+    storage.slot = node().slot;
+    return value;
+  }
+  if (is_quantized(node().type)) {
+    fail(TN_UNSUPPORTED, "output '", node().name,
+         "': a quantised output must come straight from a cast, and only once");
+  }
+  View result = leaf(Storage::Role::output);
+  copy(result, value);
+  return result;
+}
+
+std::span<const int64_t> Lowering::integers(tn_attr_tag tag) const {
+  const tn_attr* attr = find_attr(node(), tag);
+  return attr == nullptr ? std::span<const int64_t>() : std::span(attr->integers, attr->count);
+}
+
+int64_t Lowering::integer(tn_attr_tag tag) const {
+  return integers(tag).empty() ? 0 : integers(tag)[0];
+}
+
+double Lowering::real(tn_attr_tag tag) const {
+  const tn_attr* attr = find_attr(node(), tag);
+  return attr == nullptr ? 0 : attr->real;
+}
+
+View Lowering::temporary(tn_type type, const Shape& shape) {
+  schedule_.storages.push_back({.type = type, .shape = shape});
+  return {static_cast<StorageId>(schedule_.storages.size() - 1), shape, Layout::contiguous(shape)};
+}
+
+void Lowering::add(decltype(Group::work) work) {
+  const auto* program = std::get_if<Program>(&work);
+  if (program != nullptr && product(program->shape) == 0) return;
+  schedule_.groups.push_back({std::move(work), {node().index}});
+}
+
+View Lowering::yield(Builder& builder, Register value) {
+  View result = temporary(node().type, builder.shape());
+  builder.store(result, value);
+  add(builder.take());
+  return {result.storage, shape(), Layout::contiguous(shape())};
+}
+
+void Lowering::copy(const View& to, const View& from) {
+  Builder builder = program(to.shape);
+  builder.store(to, builder.load(from));
+  add(builder.take());
+}
+
+View Lowering::copied(const View& view, tn_type type) {
+  View result = temporary(is_quantized(type) ? TN_F32 : type, view.shape);
+  copy(result, view);
+  return result;
+}
+
+View Lowering::filled(tn_type type, const Shape& shape, double value) {
+  View result = temporary(type, shape);
+  Builder builder = program(shape);
+  builder.store(result, builder.number(type, value));
+  add(builder.take());
+  return result;
+}
+
+View Lowering::reshape(const View& view, const Shape& shape) {
+  if (auto layout = reshaped(view.shape, view.layout, shape)) return {view.storage, shape, *layout};
+  return {copied(view, storage(view).type).storage, shape, Layout::contiguous(shape)};
+}
+
+View Lowering::contiguous(const View& view) {
+  if (!is_contiguous(view.shape, view.layout)) return copied(view, storage(view).type);
+  return {view.storage, view.shape, {contiguous_strides(view.shape), view.layout.offset}};
+}
+
+View Lowering::in_memory(const View& view, tn_type type) {
+  const bool usable = storage(view).type == type && storage(view).role != Storage::Role::constant;
+  return usable ? view : copied(view, type);
+}
+
+View Lowering::in_rows(const View& view, tn_type type) {
+  View result = in_memory(view, type);
+  if (result.shape.back() == 1) result.layout.strides.back() = 1;
+  return result.layout.strides.back() == 1 ? result : copied(result, type);
+}
+
+}  // namespace tenon::sdk

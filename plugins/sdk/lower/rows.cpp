@@ -1,0 +1,106 @@
+// Ops that work along axes: reductions, norms, running sums and sorts.
+#include <cmath>
+#include <numeric>
+
+#include "common/types.h"
+#include "plugins/sdk/lower/lowering.h"
+
+namespace tenon::sdk {
+namespace {
+
+using Axes = std::span<const int64_t>;
+
+Register mean_of(Builder& b, Register x, Axes axes) {
+  const Register sum = b.reduce(TN_OP_ADD, x, axes);
+  return b.div(sum, b.count(axes));
+}
+
+// An extreme is NaN if any element is, and then only a NaN differs from itself.
+Register first_winner(Builder& b, tn_op extreme, Register x, Axes axes) {
+  const Register best = b.apply(TN_OP_EQUAL, x, b.reduce(extreme, x, axes));
+  const Register wins = b.apply(TN_OP_MAXIMUM, best, b.apply(TN_OP_NOT_EQUAL, x, x));
+  const Register position = b.position(axes);
+  return b.reduce(TN_OP_MINIMUM, b.apply(TN_OP_WHERE, wins, position, b.integer(INT32_MAX)), axes);
+}
+
+Register reduced(Builder& b, tn_op op, Register x, Axes axes) {
+  switch (op) {
+    case TN_OP_SUM:
+      return b.reduce(TN_OP_ADD, x, axes);
+    case TN_OP_MEAN:
+      return mean_of(b, x, axes);
+    case TN_OP_MAX:
+      return b.reduce(TN_OP_MAXIMUM, x, axes);
+    case TN_OP_MIN:
+      return b.reduce(TN_OP_MINIMUM, x, axes);
+    default:
+      return first_winner(b, op == TN_OP_ARGMAX ? TN_OP_MAXIMUM : TN_OP_MINIMUM, x, axes);
+  }
+}
+
+Register normalized(Builder& b, tn_op op, Register x, Axes axes, double epsilon) {
+  if (op == TN_OP_SOFTMAX || op == TN_OP_LOG_SOFTMAX) {
+    const Register shifted = b.sub(x, b.reduce(TN_OP_MAXIMUM, x, axes));
+    const Register weight = b.apply(TN_OP_EXP, shifted);
+    const Register total = b.reduce(TN_OP_ADD, weight, axes);
+    if (op == TN_OP_LOG_SOFTMAX) return b.sub(shifted, b.apply(TN_OP_LOG, total));
+    return b.mul(weight, b.div(b.real(1), total));
+  }
+  if (op == TN_OP_L2_NORM) {
+    const Register length = b.apply(TN_OP_SQRT, b.reduce(TN_OP_ADD, b.mul(x, x), axes));
+    return b.div(x, b.apply(TN_OP_MAXIMUM, length, b.real(epsilon)));
+  }
+  if (op != TN_OP_RMS_NORM) x = b.sub(x, mean_of(b, x, axes));
+  const Register variance = mean_of(b, b.mul(x, x), axes);
+  return b.mul(x, b.apply(TN_OP_RSQRT, b.add(variance, b.real(epsilon))));
+}
+
+// The operand in its register's own type, with the op's axis last.
+View wide_rows(Lowering& in) {
+  const tn_type wide = is_float(in.node().inputs[0]->type) ? TN_F32 : TN_I64;
+  return with_axis_last(in.in_memory(in.input(0), wide), in.integer(TN_ATTR_AXIS));
+}
+
+}  // namespace
+
+View lower_reduction(Lowering& in) {
+  const View& x = in.input(0);
+  const tn_op op = in.node().op;
+  if (product(x.shape) == 0)
+    return in.filled(in.node().type, in.shape(), op == TN_OP_MEAN ? NAN : 0);
+  View result = in.temporary(in.node().type, in.shape());
+  Builder b = in.program(x.shape);
+  b.store(result, reduced(b, op, b.load(x), in.integers(TN_ATTR_AXES)));
+  in.add(b.take());
+  return result;
+}
+
+View lower_normalization(Lowering& in) {
+  View x = in.input(0);
+  std::vector<int64_t> axes{in.integer(TN_ATTR_AXIS)};
+  if (in.node().op == TN_OP_GROUP_NORM) {
+    const int64_t groups = in.integer(TN_ATTR_GROUPS);
+    x = with_axis_split(x, 1, {groups, x.shape[1].divided_by(groups).value()});
+    axes.resize(x.shape.size() - 2);
+    std::iota(axes.begin(), axes.end(), 2);
+  }
+  Builder b = in.program(x.shape);
+  return in.yield(b, normalized(b, in.node().op, b.load(x), axes, in.real(TN_ATTR_EPSILON)));
+}
+
+View lower_cumsum(Lowering& in) {
+  const View source = wide_rows(in);
+  View result = in.temporary(in.node().type, in.shape());
+  in.add(Scan{source, with_axis_last(result, in.integer(TN_ATTR_AXIS))});
+  return result;
+}
+
+View lower_sort(Lowering& in) {
+  const View source = wide_rows(in);
+  View result = in.temporary(TN_I32, in.shape());
+  const bool descending = in.node().op == TN_OP_TOP_K || in.integer(TN_ATTR_DESCENDING) != 0;
+  in.add(Sort{source, with_axis_last(result, in.integer(TN_ATTR_AXIS)), descending});
+  return result;
+}
+
+}  // namespace tenon::sdk

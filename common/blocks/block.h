@@ -42,7 +42,7 @@ struct Format {
     return from_f16(header.scale);
   }
   template <class Header>
-  static TN_INLINE int multiplier(const Header& /*header*/, int /*g*/) {
+  static TN_INLINE constexpr int multiplier(const Header& /*header*/, int /*g*/) {
     return 1;
   }
   template <class Header>
@@ -50,7 +50,7 @@ struct Format {
     return 0;
   }
   template <class Header>
-  static TN_INLINE int min_multiplier(const Header& /*header*/, int /*g*/) {
+  static TN_INLINE constexpr int min_multiplier(const Header& /*header*/, int /*g*/) {
     return 1;
   }
 };

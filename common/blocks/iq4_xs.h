@@ -14,7 +14,7 @@ struct IQ4_XS : IQ4_NL {
   static constexpr int size = 256;
   static constexpr int codes_at = 8;
 
-  static TN_INLINE int multiplier(const Header& header, int g) {
+  static TN_INLINE constexpr int multiplier(const Header& header, int g) {
     const int low = header.groups_low[g >> 1] >> (g & 1) * 4 & 15;
     return (low | (header.groups_high >> g * 2 & 3) << 4) - 32;
   }

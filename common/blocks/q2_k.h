@@ -20,9 +20,13 @@ struct Q2_K : Format {
   static TN_INLINE constexpr int low_at(int i) {
     return (i / 128 * 32 + i % 32) * 8 + i / 32 % 4 * 2;
   }
-  static TN_INLINE int multiplier(const Header& header, int g) { return header.groups[g] & 15; }
+  static TN_INLINE constexpr int multiplier(const Header& header, int g) {
+    return header.groups[g] & 15;
+  }
   static TN_INLINE float min_factor(const Header& header) { return from_f16(header.min_scale); }
-  static TN_INLINE int min_multiplier(const Header& header, int g) { return header.groups[g] >> 4; }
+  static TN_INLINE constexpr int min_multiplier(const Header& header, int g) {
+    return header.groups[g] >> 4;
+  }
 };
 
 }  // namespace tenon::blocks

@@ -20,7 +20,7 @@ struct Q3_K : Format {
 
   static TN_INLINE constexpr int low_at(int i) { return 256 + Q2_K::low_at(i); }
   static TN_INLINE constexpr int high_at(int i) { return i % 32 * 8 + i / 32; }
-  static TN_INLINE int multiplier(const Header& header, int g) {
+  static TN_INLINE constexpr int multiplier(const Header& header, int g) {
     const int low = header.groups_low[g & 7] >> (g >> 3) * 4 & 15;
     const int high = header.groups_high[g & 3] >> (g >> 2) * 2 & 3;
     return (low | high << 4) - 32;

@@ -22,12 +22,12 @@ struct Q4_K : Format {
   static TN_INLINE constexpr int low_at(int i) {
     return (i / 64 * 32 + i % 32) * 8 + i / 32 % 2 * 4;
   }
-  static TN_INLINE int multiplier(const Header& header, int g) {
+  static TN_INLINE constexpr int multiplier(const Header& header, int g) {
     const int own = header.scales[g & 3];
     return g < 4 ? own & 63 : (header.rest[g & 3] & 15) | own >> 6 << 4;
   }
   static TN_INLINE float min_factor(const Header& header) { return from_f16(header.min_scale); }
-  static TN_INLINE int min_multiplier(const Header& header, int g) {
+  static TN_INLINE constexpr int min_multiplier(const Header& header, int g) {
     const int own = header.mins[g & 3];
     return g < 4 ? own & 63 : header.rest[g & 3] >> 4 | own >> 6 << 4;
   }

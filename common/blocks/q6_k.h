@@ -22,7 +22,9 @@ struct Q6_K : Format {
   static TN_INLINE constexpr int high_at(int i) {
     return (128 + i / 128 * 32 + i % 32) * 8 + i / 32 % 4 * 2;
   }
-  static TN_INLINE int multiplier(const Header& header, int g) { return header.groups[g]; }
+  static TN_INLINE constexpr int multiplier(const Header& header, int g) {
+    return header.groups[g];
+  }
 };
 
 }  // namespace tenon::blocks

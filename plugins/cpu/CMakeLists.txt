@@ -1,0 +1,44 @@
+# Only Highway's headers are needed: kernels/targets.cpp does the dispatch, for each device.
+find_path(HIGHWAY_INCLUDE_DIR hwy/highway.h REQUIRED)
+
+tenon_add_plugin(cpu
+  device.cpp memory.cpp plan.cpp plugin.cpp
+  kernels/targets.cpp
+  passes/attention.cpp passes/lines.cpp passes/matmul.cpp passes/program.cpp passes/quantize.cpp
+  program/access.cpp program/interpreter.cpp program/steps.cpp
+  weights/blocks.cpp weights/constant.cpp)
+
+add_library(tenon-cpu-threads STATIC threads/limits.cpp threads/pool.cpp)
+target_link_libraries(tenon-cpu-threads PUBLIC tenon-common Threads::Threads)
+target_link_libraries(tenon-cpu PRIVATE tenon-sdk tenon-cpu-threads)
+
+# Compiles kernels for one instruction set, into the namespace tenon::cpu::NAME. Highway enables the
+# instructions function by function, so the standard library's inline code stays portable.
+function(tenon_add_cpu_target name highway_target byte_dot)
+  add_library(tenon-cpu-${name} OBJECT ${ARGN})
+  target_link_libraries(tenon-cpu-${name} PRIVATE tenon-common)
+  target_include_directories(tenon-cpu-${name} SYSTEM PRIVATE ${HIGHWAY_INCLUDE_DIR})
+  target_compile_definitions(tenon-cpu-${name} PRIVATE
+    TENON_CPU_TARGET=${name} TENON_BYTE_DOT=${byte_dot}
+    HWY_COMPILE_ONLY_STATIC HWY_BASELINE_TARGETS=${highway_target})
+  target_compile_options(tenon-cpu-${name} PRIVATE -fno-trapping-math -fno-math-errno)
+  target_link_libraries(tenon-cpu PRIVATE tenon-cpu-${name})
+endfunction()
+
+set(all_kernels
+  kernels/dense.cpp kernels/maps.cpp kernels/moves.cpp kernels/quantized.cpp kernels/reductions.cpp)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  tenon_add_cpu_target(sse4 HWY_SSE4 0 ${all_kernels})
+  tenon_add_cpu_target(avx2 HWY_AVX2 0 ${all_kernels})
+  tenon_add_cpu_target(avx2_vnni HWY_AVX2 1 kernels/quantized.cpp)
+  tenon_add_cpu_target(avx512 HWY_AVX3 0 ${all_kernels})
+  tenon_add_cpu_target(avx512_vnni HWY_AVX3 1 kernels/quantized.cpp)
+  # Tools that read the compile commands need each source only once.
+  set_target_properties(tenon-cpu-sse4 tenon-cpu-avx2_vnni tenon-cpu-avx512 tenon-cpu-avx512_vnni
+    PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  tenon_add_cpu_target(neon HWY_NEON 0 ${all_kernels})
+  tenon_add_cpu_target(neon_dot HWY_NEON 1 kernels/quantized.cpp)
+else()
+  message(FATAL_ERROR "The CPU plugin needs x86-64 or AArch64, not ${CMAKE_SYSTEM_PROCESSOR}")
+endif()

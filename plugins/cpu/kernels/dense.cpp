@@ -1,0 +1,219 @@
+// Products with weights of a float type. A few rows read the weights where they are; more rows share
+// a copy of one chunk of one panel, widened to F32.
+#include "plugins/cpu/kernels/simd.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tenon::cpu::TENON_CPU_TARGET {
+namespace {
+
+constexpr int64_t chunk_depth = FloatRows::chunk_length;
+constexpr int64_t pitch = FloatRows::row_pitch;
+
+// The sums that stay in registers.
+constexpr int tile_vectors = 2;
+constexpr int tile_rows = vector_registers == 32 ? 12 : 6;
+constexpr int dot_columns = 4;
+constexpr int dot_rows = vector_registers == 32 ? 4 : 2;
+constexpr int few_rows = 4;
+
+template <class T>
+struct Strided {
+  const T* data;
+  int64_t stride;
+};
+
+// `rows` rows times one chunk of a panel, whose columns are contiguous.
+template <int rows, class T>
+HWY_NOINLINE void multiply_tile(const float* activations, Strided<T> weights, int64_t depth,
+                                Products products, bool accumulate) {
+  for (int column = 0; column < panel_width; column += tile_vectors * lanes) {
+    Floats sums[rows][tile_vectors];
+    TN_UNROLL
+    for (int r = 0; r < rows; ++r) sums[r][0] = sums[r][1] = splat(0.0F);
+    const T* line = weights.data + column;
+#pragma GCC unroll 2
+    for (int64_t k = 0; k < depth; ++k, line += weights.stride) {
+      const Floats w[tile_vectors] = {load(line), load(line + lanes)};
+      TN_UNROLL
+      for (int r = 0; r < rows; ++r) {
+        const Floats x = splat(activations[r * pitch + k]);
+        TN_UNROLL
+        for (int v = 0; v < tile_vectors; ++v) sums[r][v] = hn::MulAdd(x, w[v], sums[r][v]);
+      }
+    }
+    TN_UNROLL
+    for (int r = 0; r < rows; ++r) {
+      TN_UNROLL
+      for (int v = 0; v < tile_vectors; ++v) {
+        float* to = products.data + r * products.stride + column + v * lanes;
+        store(accumulate ? sums[r][v] + load(to) : sums[r][v], to);
+      }
+    }
+  }
+}
+
+// Widens weights [columns, depth] of at most a panel and a chunk into packed[depth][panel_width].
+template <class T>
+HWY_NOINLINE void pack_chunk(const T* data, const FloatMatrix part, float* packed) {
+  for (int64_t column = 0; column < panel_width; column += lanes) {
+    const int64_t count = std::clamp<int64_t>(part.columns - column, 0, lanes);
+    const T* first = data + column * part.column_stride;
+    float* to = packed + column;
+    int64_t k = 0;
+    if (part.column_stride == 1 || count == 0) {
+      for (; k < part.depth; ++k) store(load_first(first + k * part.depth_stride, count), to + k * panel_width);
+    } else if (part.depth_stride == 1) {
+      for (; k + lanes <= part.depth; k += lanes) {
+        Floats square[lanes];
+        TN_UNROLL
+        for (int i = 0; i < lanes; ++i) {
+          square[i] = load(first + std::min<int64_t>(i, count - 1) * part.column_stride + k);
+        }
+        transpose(square);
+        TN_UNROLL
+        for (int i = 0; i < lanes; ++i) store(square[i], to + (k + i) * panel_width);
+      }
+    }
+    for (; k < part.depth; ++k) {
+      T gathered[lanes] = {};
+      for (int64_t i = 0; i < count; ++i) gathered[i] = first[i * part.column_stride + k * part.depth_stride];
+      store(load(gathered), to + k * panel_width);
+    }
+  }
+}
+
+HWY_NOINLINE void multiply_packed(const float* activations, int64_t rows, const float* packed,
+                                  int64_t depth, Products products, bool accumulate) {
+  // Tiles of even height, so that none is too low to fill the pipeline.
+  for (int64_t tiles = divide_up(rows, tile_rows); tiles > 0; --tiles) {
+    const int64_t height = std::min<int64_t>(rows, rows <= tile_rows * (tiles - 1) + 4 && tiles <= 2 ? divide_up(rows, tiles) : tile_rows);
+    with_constant<tile_rows>(height, [&](auto constant) TN_LAMBDA {
+      multiply_tile<constant>(activations, Strided<float>{packed, panel_width}, depth, products, accumulate);
+    });
+    rows -= height;
+    activations += height * pitch;
+    products.data += height * products.stride;
+  }
+}
+
+template <class T>
+void multiply_panels(FloatRows activations, int64_t rows, const FloatMatrix& weights,
+                     Products products, bool accumulate) {
+  HWY_ALIGN float packed[chunk_depth * panel_width];
+  const auto multiply_part = [&](int64_t column, int64_t k) TN_LAMBDA {
+    FloatMatrix part = weights;
+    part.columns = std::min<int64_t>(panel_width, weights.columns - column);
+    part.depth = std::min(chunk_depth, weights.depth - k);
+    const T* data = static_cast<const T*>(weights.data) + column * weights.column_stride + k * weights.depth_stride;
+    const Products to{products.data + column, products.stride};
+    if (rows <= few_rows && part.column_stride == 1 && part.columns == panel_width) {
+      with_constant<few_rows>(rows, [&](auto constant) TN_LAMBDA {
+        multiply_tile<constant>(activations.at(0, k), Strided<T>{data, part.depth_stride}, part.depth, to, accumulate || k > 0);
+      });
+    } else {
+      pack_chunk(data, part, packed);
+      multiply_packed(activations.at(0, k), rows, packed, part.depth, to, accumulate || k > 0);
+    }
+  };
+  // The inner loop goes the way that the weights lie in memory.
+  const int64_t panels = divide_up(weights.columns, panel_width);
+  const int64_t chunks = divide_up(weights.depth, chunk_depth);
+  for (int64_t i = 0; i < panels * chunks; ++i) {
+    const bool across = weights.column_stride == 1;
+    multiply_part((across ? i % panels : i / chunks) * panel_width, (across ? i / panels : i % chunks) * chunk_depth);
+  }
+}
+
+// Replaces `count` vectors, a power of two, by the sums of their lanes, in order.
+template <int count>
+HWY_INLINE void sum_each(Floats (&vectors)[count], float* sums) {
+  int left = count;
+  TN_UNROLL
+  for (int width = lanes; width > 1; width /= 2) {
+    TN_UNROLL
+    for (int i = 0; i < count; i += 2) {
+      const Floats high = vectors[std::min(i + 1, left - 1)];
+      if (i < left) vectors[i / 2] = hn::ConcatEven(f32s, high, vectors[i]) + hn::ConcatOdd(f32s, high, vectors[i]);
+    }
+    left = std::max(left / 2, 1);
+  }
+  TN_UNROLL
+  for (int i = 0; i < count; i += lanes) store(vectors[i / lanes], sums + i);
+}
+
+// `rows` rows times weights whose depth is contiguous, over the stretch `depth` of it.
+template <int rows, class T>
+HWY_NOINLINE void multiply_dots(FloatRows activations, const FloatMatrix weights, Range depth,
+                                Products products, bool accumulate) {
+  constexpr int count = std::bit_ceil(unsigned{rows * dot_columns});
+  constexpr hn::FixedTag<float, dot_columns> few;
+  for (int64_t column = 0; column < weights.columns; column += dot_columns) {
+    const T* lines[dot_columns];
+    TN_UNROLL
+    for (int c = 0; c < dot_columns; ++c) {
+      lines[c] = static_cast<const T*>(weights.data) + std::min(column + c, weights.columns - 1) * weights.column_stride;
+    }
+    Floats sums[count];
+    TN_UNROLL
+    for (Floats& sum : sums) sum = splat(0.0F);
+    const auto add = [&](const float* x, int64_t k, int64_t length) TN_LAMBDA {
+      Floats w[dot_columns];
+      TN_UNROLL
+      for (int c = 0; c < dot_columns; ++c) w[c] = load_first(lines[c] + k, length);
+      TN_UNROLL
+      for (int r = 0; r < rows; ++r) {
+        const Floats row = load_first(x + r * pitch, length);
+        TN_UNROLL
+        for (int c = 0; c < dot_columns; ++c) {
+          sums[r * dot_columns + c] = hn::MulAdd(row, w[c], sums[r * dot_columns + c]);
+        }
+      }
+    };
+    const float* chunk = activations.at(0, depth.first);
+    for (int64_t k = depth.first; k < depth.end(); chunk += activations.capacity * pitch) {
+      const float* x = chunk;
+      const int64_t end = std::min(k + chunk_depth, depth.end());
+      for (; k + lanes <= end; k += lanes, x += lanes) add(x, k, lanes);
+      if (k < end) add(x, k, end - k);
+      k = end;
+    }
+    HWY_ALIGN float totals[std::max(count, lanes)];
+    sum_each(sums, totals);
+    TN_UNROLL
+    for (int r = 0; r < rows; ++r) {
+      float* to = products.data + r * products.stride + column;
+      const auto total = hn::Load(few, totals + r * dot_columns);
+      hn::StoreU(accumulate ? total + hn::LoadU(few, to) : total, few, to);
+    }
+  }
+}
+
+template <class T>
+void multiply_floats(FloatRows activations, int64_t rows, const FloatMatrix& weights,
+                     Products products, bool accumulate) {
+  const bool thin = rows <= few_rows || weights.columns <= 2 * dot_columns;
+  if (!thin || weights.depth_stride != 1 || (weights.depth < lanes && weights.columns > dot_columns)) {
+    return multiply_panels<T>(activations, rows, weights, products, accumulate);
+  }
+  constexpr int64_t stretch = 512 * lanes;  // a longer sum in one lane would lose digits
+  for (int64_t k = 0; k < weights.depth; k += stretch) {
+    for (int64_t row = 0; row < rows; row += dot_rows) {
+      with_constant<dot_rows>(std::min<int64_t>(dot_rows, rows - row), [&](auto constant) TN_LAMBDA {
+        multiply_dots<constant, T>({activations.at(row, 0), activations.capacity}, weights,
+                                   {k, std::min(stretch, weights.depth - k)},
+                                   {products.data + row * products.stride, products.stride}, accumulate || k > 0);
+      });
+    }
+  }
+}
+
+DenseKernels::Multiply find_multiply(tn_type weights) {
+  return visit_float(weights, []<class T>(T) -> DenseKernels::Multiply { return multiply_floats<T>; });
+}
+
+}  // namespace
+
+extern const DenseKernels dense_kernels{find_multiply};
+
+}  // namespace tenon::cpu::TENON_CPU_TARGET
+HWY_AFTER_NAMESPACE();

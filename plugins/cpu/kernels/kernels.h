@@ -1,0 +1,165 @@
+// The inner loops, which are compiled once for each instruction set. All else is portable code that
+// reaches them through a Target.
+#pragma once
+
+#include <tenon/op_codes.h>
+#include <tenon/types.h>
+
+#include <string>
+
+#include "plugins/cpu/arithmetic.h"
+#include "plugins/cpu/weights/panels.h"
+
+namespace tenon::cpu {
+
+// The floats in the widest vector. Buffers of the plugin's own are padded to a multiple of it.
+constexpr int64_t widest_lanes = 16;
+
+// An array of floats or of int64_t. A splat holds just `widest_lanes` equal elements, which stand
+// for any number of them.
+struct Operand {
+  const void* data = nullptr;
+  bool splat = false;
+};
+
+// Elementwise work on padded arrays. A float result may overwrite a float operand.
+struct MapKernels {
+  using Map = void (*)(const Operand* operands, void* result, int64_t count);
+
+  Map (*apply)(tn_op op, bool integers);
+  Map (*cast)(bool from_integers, tn_type to);
+};
+
+// Between tensors, which have no padding, and arrays of floats or of int64_t.
+struct MoveKernels {
+  using Convert = void (*)(const void* from, void* to, int64_t count);
+
+  // Element i of line j, which starts `starts[j]` elements into the tensor, is tile[i * stride + j].
+  struct Lines {
+    const int64_t* starts;
+    int64_t count;
+    int64_t length;
+    int64_t stride;
+  };
+
+  struct OfType {
+    Convert read;
+    Convert write;
+    Convert stream;  // as `write`, but past the cache where it can; finish_streams() must follow
+    void (*read_across)(const void* tensor, const Lines& lines, float* tile);  // float types only
+    void (*write_across)(const float* tile, const Lines& lines, void* tensor);
+  };
+
+  OfType (*of_type)(tn_type type);
+  void (*fill_floats)(float value, float* to, int64_t count);
+  void (*scale_floats)(const float* from, float factor, float* to, int64_t count);
+  void (*finish_streams)();
+};
+
+struct ReductionKernels {
+  // Folds a dense tile into one total for each of its rows: a double, or an int64_t for integers.
+  using Fold = void (*)(const void* tile, int64_t rows, int64_t columns, void* totals);
+
+  Fold (*fold)(tn_op op, bool integers, bool column_major);
+  Fold (*merge)(tn_op op, bool integers);  // for a column-major tile of other totals
+
+  // For attention. exponentiate() replaces each x by exp(x - shift), and returns their sum.
+  float (*largest)(const float* values, int64_t count);
+  float (*exponentiate)(float* values, int64_t count, float shift);
+};
+
+// Rows of activations, stored as [chunk of the depth][row][element], so that a kernel finds
+// neighbouring rows at a constant distance.
+template <class Element, int64_t chunk, int64_t pitch>
+struct Chunked {
+  static constexpr int64_t chunk_length = chunk;
+  static constexpr int64_t row_pitch = pitch;
+
+  Element* data;
+  int64_t capacity;  // in rows
+
+  Element* at(int64_t row, int64_t index) const {
+    return data + (index / chunk * capacity + row) * pitch + index % chunk;
+  }
+  static constexpr int64_t bytes(int64_t rows, int64_t length) {
+    return divide_up(length, chunk) * rows * pitch * int64_t{sizeof(Element)};
+  }
+};
+
+// The pitch keeps neighbouring rows out of each other's cache sets.
+using FloatRows = Chunked<float, 128, 128 + widest_lanes>;
+
+// Where products go. Each row has room for whole panels.
+struct Products {
+  float* data;
+  int64_t stride;
+};
+
+// Weights [columns, depth] of a float type.
+struct FloatMatrix {
+  const void* data;
+  int64_t columns;
+  int64_t depth;
+  int64_t column_stride;
+  int64_t depth_stride;
+};
+
+struct DenseKernels {
+  // Sets, or with `accumulate` adds to, products[row][column] the dot product of the two.
+  using Multiply = void (*)(FloatRows activations, int64_t rows, const FloatMatrix& weights,
+                            Products products, bool accumulate);
+
+  Multiply (*multiply)(tn_type weights);
+};
+
+// A unit of activations, rounded to bytes.
+struct ByteUnit {
+  int8_t levels[unit_size];
+  float scale;
+
+  // For each group of the weights: the sum of its values if the weights have a minimum, and
+  // otherwise the sum of its levels times minus the weights' zero.
+  union Correction {
+    float value_sum;
+    int32_t bias;
+  } corrections[2];
+};
+
+using ByteRows = Chunked<ByteUnit, chunk_units, chunk_units>;
+
+// What a ByteUnit's corrections depend on.
+struct Rounding {
+  int group = 0;
+  int zero = 0;
+  bool has_min = false;
+
+  friend bool operator==(const Rounding&, const Rounding&) = default;
+};
+
+struct QuantizedKernels {
+  struct OfType {
+    Rounding rounding;
+
+    // Sets the products with `panel_count` neighbouring panels, each `units` deep.
+    void (*multiply)(ByteRows activations, int64_t rows, const u8* panels, int64_t panel_count,
+                     int64_t units, Products products);
+  };
+
+  OfType (*of_type)(tn_type weights);
+  void (*round)(const float* values, int64_t units, Rounding rounding, ByteUnit* rounded);
+};
+
+struct Target {
+  const char* name;
+  bool supported;  // by this CPU
+  const MapKernels& maps;
+  const MoveKernels& moves;
+  const ReductionKernels& reductions;
+  const DenseKernels& dense;
+  const QuantizedKernels& quantized;
+};
+
+// The target with this name, or for an empty one the best. Throws if the CPU cannot run it.
+const Target& find_target(const std::string& name);
+
+}  // namespace tenon::cpu

@@ -1,0 +1,137 @@
+// Functions of vectors, right for every argument, where Highway's serve only a range.
+#pragma once
+
+#include "plugins/cpu/kernels/simd.h"
+
+// It must follow highway.h.
+#include <hwy/contrib/math/math-inl.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace tenon::cpu::TENON_CPU_TARGET {
+
+// The coefficients start with the constant one.
+template <class... Higher>
+HWY_INLINE Floats polynomial(Floats x, float lowest, Higher... higher) {
+  if constexpr (sizeof...(higher) == 0) {
+    return splat(lowest);
+  } else {
+    return hn::MulAdd(polynomial(x, higher...), x, splat(lowest));
+  }
+}
+
+// For the rare arguments that only the C library gets right.
+inline HWY_NOINLINE Floats lane_by_lane(float (*function)(float, float), Floats a, Floats b) {
+  float first[lanes], second[lanes];
+  store(a, first);
+  store(b, second);
+  for (int i = 0; i < lanes; ++i) first[i] = function(first[i], second[i]);
+  return load(first);
+}
+
+// 2^n * e^r, for the whole n that makes r smallest. A result below 2^-126 may be 0, which spares
+// the CPU its slow handling of subnormal numbers.
+HWY_INLINE Floats exp(Floats x) {
+  const auto vanishes = x < splat(-87.3365F);
+  x = hn::IfThenZeroElse(vanishes, hn::Min(splat(89.0F), x));  // x86 gives the second on NaN
+  const Floats rounder = splat(0x1.8p23F);
+  const Floats shifted = hn::MulAdd(x, splat(1.442695041F), rounder);
+  const Floats n = shifted - rounder;
+  const Floats r = hn::MulAdd(n, splat(2.12194440e-4F), hn::MulAdd(n, splat(-0.693359375F), x));
+  const Floats power =
+      polynomial(r, 1.0F, 1.0F, 0.49999994F, 0.166665211F, 4.16683890e-2F, 8.36871006e-3F, 1.38146130e-3F);
+#if HWY_TARGET == HWY_AVX3
+  return hn::IfThenZeroElse(vanishes, Floats{_mm512_scalef_ps(power.raw, n.raw)});
+#else
+  // Two factors, since 2^128 is no float.
+  const Ints whole = as_ints(shifted) - as_ints(rounder);
+  const Ints half = hn::ShiftRight<1>(whole);
+  return hn::IfThenZeroElse(vanishes, power * as_floats(hn::ShiftLeft<23>(half + splat(127))) *
+                                          as_floats(hn::ShiftLeft<23>(whole - half + splat(127))));
+#endif
+}
+
+HWY_INLINE bool all_positive_and_finite(Floats x) {
+  return hn::AllTrue(f32s, hn::And(x > splat(0.0F), x < splat(infinity)));
+}
+
+HWY_INLINE Floats log(Floats x) {
+  const Floats special = hn::IfThenElse(x == splat(0.0F), splat(-infinity), hn::Sqrt(x));
+  return hn::IfThenElse(hn::And(x > splat(0.0F), x < splat(infinity)), hn::Log(f32s, x), special);
+}
+
+// Without fused multiply-adds, Highway's reduction of the angle loses digits early.
+HWY_INLINE bool all_small_angles(Floats x) {
+  return hn::AllTrue(f32s, hn::Abs(x) < splat(HWY_NATIVE_FMA ? 8192.0F : 128.0F));
+}
+
+HWY_INLINE Floats sin(Floats x) {
+  if (all_small_angles(x)) return hn::Sin(f32s, x);
+  return lane_by_lane([](float angle, float) { return std::sin(angle); }, x, x);
+}
+
+HWY_INLINE Floats cos(Floats x) {
+  if (all_small_angles(x)) return hn::Cos(f32s, x);
+  return lane_by_lane([](float angle, float) { return std::cos(angle); }, x, x);
+}
+
+HWY_INLINE Floats tanh(Floats x) {
+  const Floats series =
+      x * polynomial(x * x, 1.0F, -1.0F / 3, 2.0F / 15, -17.0F / 315, 62.0F / 2835, -1382.0F / 155925);
+  const Floats decay = exp(hn::Abs(x) * splat(-2.0F));
+  const Floats size = (splat(1.0F) - decay) / (splat(1.0F) + decay);
+  return hn::IfThenElse(hn::Abs(x) < splat(0.35F), series, hn::CopySign(size, x));
+}
+
+// For x >= 0, by a Chebyshev fit whose relative error is 1.2e-7 everywhere.
+HWY_INLINE Floats erfc(Floats x) {
+  const Floats t = splat(1.0F) / hn::MulAdd(x, splat(0.5F), splat(1.0F));
+  const Floats fit = polynomial(t, -1.26551223F, 1.00002368F, 0.37409196F, 0.09678418F, -0.18628806F,
+                                0.27886807F, -1.13520398F, 1.48851587F, -0.82215223F, 0.17087277F);
+  return t * exp(hn::NegMulAdd(x, x, fit));
+}
+
+HWY_INLINE Floats erf(Floats x) {
+  const Floats series = x * splat(1.128379167F) *
+                        polynomial(x * x, 1.0F, -1.0F / 3, 1.0F / 10, -1.0F / 42, 1.0F / 216, -1.0F / 1320);
+  const Floats size = splat(1.0F) - erfc(hn::Abs(x));
+  return hn::IfThenElse(hn::Abs(x) < splat(0.5F), series, hn::CopySign(size, x));
+}
+
+// x * sigmoid(gate)
+HWY_INLINE Floats gated(Floats x, Floats gate) { return x / (splat(1.0F) + exp(hn::Neg(gate))); }
+
+HWY_INLINE Floats gelu(Floats x) {
+  const Floats tail = splat(0.5F) * erfc(hn::Abs(x) * splat(0.7071067812F));
+  return x * hn::IfThenElse(x < splat(0.0F), tail, splat(1.0F) - tail);
+}
+
+HWY_INLINE Floats gelu_tanh(Floats x) {
+  return gated(x, x * polynomial(x * x, 1.595769122F, 1.595769122F * 0.044715F));
+}
+
+HWY_INLINE Floats softplus(Floats x) {
+  return maximum(x, splat(0.0F)) + hn::Log1p(f32s, exp(hn::Neg(hn::Abs(x))));
+}
+
+// In doubles, so that the result is exact wherever a float can hold it.
+HWY_INLINE Floats pow(Floats base, Floats exponent) {
+  if (hn::AllTrue(f32s, exponent == splat(2.0F))) return base * base;
+  const auto whole = hn::Round(exponent) == exponent;
+  const Floats size = hn::IfThenElse(whole, hn::Abs(base), base);
+  if (!all_positive_and_finite(size) || !hn::AllTrue(f32s, hn::Abs(exponent) < splat(0x1p23F))) {
+    return lane_by_lane([](float a, float b) { return std::pow(a, b); }, base, exponent);
+  }
+  constexpr hn::ScalableTag<double> f64s;
+  constexpr hn::Half<hn::ScalableTag<float>> half;
+  const auto power = [&](auto a, auto b) TN_LAMBDA {
+    const auto logarithm = hn::Log(f64s, hn::PromoteTo(f64s, a)) * hn::PromoteTo(f64s, b);
+    return hn::DemoteTo(half, hn::Exp(f64s, hn::Clamp(logarithm, hn::Set(f64s, -200), hn::Set(f64s, 200))));
+  };
+  const Floats result = hn::Combine(f32s, power(hn::UpperHalf(half, size), hn::UpperHalf(half, exponent)),
+                                    power(hn::LowerHalf(half, size), hn::LowerHalf(half, exponent)));
+  const Floats sign_if_odd = as_floats(hn::ShiftLeft<31>(hn::ConvertTo(i32s, exponent)));
+  return result | (base & sign_if_odd);
+}
+
+}  // namespace tenon::cpu::TENON_CPU_TARGET
+HWY_AFTER_NAMESPACE();

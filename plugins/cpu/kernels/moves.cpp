@@ -1,0 +1,113 @@
+// Reading and writing tensors.
+#include "plugins/cpu/kernels/simd.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tenon::cpu::TENON_CPU_TARGET {
+namespace {
+
+using Lines = MoveKernels::Lines;
+
+template <class From, class To>
+void convert_floats(const void* source, void* target, int64_t count) {
+  const auto* from = static_cast<const From*>(source);
+  auto* to = static_cast<To*>(target);
+  int64_t i = 0;
+  for (; i + lanes <= count; i += lanes) store(load(from + i), to + i);
+  if (i < count) store_first(load_first(from + i, count - i), to + i, count - i);
+}
+
+template <class To>
+void stream_floats(const void* source, void* target, int64_t count) {
+  constexpr int64_t line = cache_line / sizeof(To);
+  const auto* from = static_cast<const float*>(source);
+  auto* to = static_cast<To*>(target);
+  int64_t i = std::min<int64_t>(count, -reinterpret_cast<uintptr_t>(to) % cache_line / sizeof(To));
+  convert_floats<float, To>(from, to, i);
+  for (; i + line <= count; i += line) {
+    HWY_ALIGN To narrow[line];
+    for (int j = 0; j < line; j += lanes) store(load(from + i + j), narrow + j);
+    using Word = hwy::UnsignedFromSize<sizeof(To)>;
+    constexpr hn::Rebind<Word, decltype(f32s)> words;
+    for (int j = 0; j < line; j += lanes) {
+      hn::Stream(hn::Load(words, reinterpret_cast<const Word*>(narrow + j)), words,
+                 reinterpret_cast<Word*>(to + i + j));
+    }
+  }
+  convert_floats<float, To>(from + i, to + i, count - i);
+}
+
+// `Via` gives the value that is kept: bool, for a tensor of those.
+template <class From, class Via, class To>
+void convert_integers(const void* source, void* target, int64_t count) {
+  const auto* from = static_cast<const From*>(source);
+  auto* to = static_cast<To*>(target);
+  for (int64_t i = 0; i < count; ++i) to[i] = static_cast<Via>(from[i]);
+}
+
+// Copies `count` lines of `length` so that element i of from(j) becomes element j of to(i).
+template <class From, class To>
+HWY_INLINE void copy_across(From from, To to, int64_t count, int64_t length) {
+  for (int64_t line = 0; line < count; line += lanes) {
+    for (int64_t at = 0; at < length; at += lanes) {
+      Floats square[lanes];
+      TN_UNROLL
+      for (int i = 0; i < lanes; ++i) {
+        square[i] = load_first(from(std::min(line + i, count - 1)) + at, length - at);
+      }
+      transpose(square);
+      TN_UNROLL
+      for (int i = 0; i < lanes; ++i) {
+        if (at + i < length) store_first(square[i], to(at + i) + line, count - line);
+      }
+    }
+  }
+}
+
+template <class T>
+void read_across(const void* tensor, const Lines& shared_lines, float* tile) {
+  const Lines lines = shared_lines;  // a copy, which no store can change
+  copy_across([&](int64_t j) TN_LAMBDA { return static_cast<const T*>(tensor) + lines.starts[j]; },
+              [&](int64_t i) TN_LAMBDA { return tile + i * lines.stride; }, lines.count, lines.length);
+}
+
+template <class T>
+void write_across(const float* tile, const Lines& shared_lines, void* tensor) {
+  const Lines lines = shared_lines;
+  copy_across([&](int64_t i) TN_LAMBDA { return tile + i * lines.stride; },
+              [&](int64_t j) TN_LAMBDA { return static_cast<T*>(tensor) + lines.starts[j]; },
+              lines.length, lines.count);
+}
+
+template <class T, class Via = T>
+MoveKernels::OfType integer_moves() {
+  return {convert_integers<T, Via, i64>, convert_integers<i64, Via, T>, convert_integers<i64, Via, T>};
+}
+
+MoveKernels::OfType moves_of_type(tn_type type) {
+  if (type == TN_I8) return integer_moves<i8>();
+  if (type == TN_U8) return integer_moves<u8>();
+  if (type == TN_I32) return integer_moves<i32>();
+  if (type == TN_I64) return integer_moves<i64>();
+  if (type == TN_BOOL) return integer_moves<u8, bool>();
+  return visit_float(type, []<class T>(T) {
+    return MoveKernels::OfType{convert_floats<T, float>, convert_floats<float, T>, stream_floats<T>,
+                               read_across<T>, write_across<T>};
+  });
+}
+
+void fill_floats(float value, float* to, int64_t count) {
+  for (int64_t i = 0; i < count; i += lanes) store_first(splat(value), to + i, count - i);
+}
+
+void scale_floats(const float* from, float factor, float* to, int64_t count) {
+  for (int64_t i = 0; i < count; i += lanes) store_first(load_first(from + i, count - i) * splat(factor), to + i, count - i);
+}
+
+void finish_streams() { hwy::FlushStream(); }
+
+}  // namespace
+
+extern const MoveKernels move_kernels{moves_of_type, fill_floats, scale_floats, finish_streams};
+
+}  // namespace tenon::cpu::TENON_CPU_TARGET
+HWY_AFTER_NAMESPACE();

@@ -1,0 +1,213 @@
+// Products with quantised weights, in integers. One row unpacks the weights in registers as they
+// stream by; more rows share an unpacked copy of one chunk, and fetch the next one meanwhile.
+#include "plugins/cpu/kernels/unpack.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tenon::cpu::TENON_CPU_TARGET {
+namespace {
+
+constexpr int byte_tile_vectors = 2;
+constexpr int byte_tile_rows = vector_registers == 32 ? 6 : 4;
+constexpr int64_t prefetch_distance = 4096;
+
+// What the arithmetic depends on, once the codes are bytes.
+struct Arithmetic {
+  int group;
+  bool has_min;
+  int largest;
+};
+
+template <class F>
+constexpr Arithmetic arithmetic_of{F::group, F::has_min, ByteLevels<F>::largest};
+
+template <class F>
+struct PackedCodes {
+  const u8* unit;
+
+  template <int quad>
+  HWY_INLINE Ints bytes(int row) const {
+    return unpack_quad<F, quad>(unit, row);
+  }
+  HWY_INLINE void advance(bool first_sweep) {
+    // A little more than a unit, to cover the headers.
+    if (first_sweep) {
+      TN_UNROLL
+      for (int i = 0; i < Panels<F>::unit_bytes; i += cache_line) hwy::Prefetch(unit + prefetch_distance + i);
+    }
+    unit += Panels<F>::unit_bytes;
+  }
+};
+
+using UnpackedUnit = int32_t[unit_quads][panel_width];
+
+struct UnpackedCodes {
+  const UnpackedUnit* unit;
+  const u8* upcoming;     // packed weights to prefetch
+  int64_t lines_per_unit;  // of those
+
+  template <int quad>
+  HWY_INLINE Ints bytes(int row) const {
+    return hn::Load(i32s, (*unit)[quad] + row);
+  }
+  HWY_INLINE void advance(bool first_sweep) {
+    if (first_sweep) {
+      for (int64_t i = 0; i < lines_per_unit; ++i, upcoming += cache_line) __builtin_prefetch(upcoming, 0, 2);
+    }
+    ++unit;
+  }
+};
+
+// `rows` rows times one chunk of a panel.
+template <Arithmetic kind, int rows, class Codes>
+HWY_NOINLINE void multiply_byte_tile(const ByteUnit* activations, Codes first_codes, const Scales& scales,
+                                     int64_t units, Products products, bool accumulate) {
+  constexpr int vectors = byte_tile_vectors;
+  constexpr int groups = unit_size / kind.group;
+  constexpr int quads = unit_quads / groups;
+  for (int column = 0; column < panel_width; column += vectors * lanes) {
+    Floats sums[rows][vectors];
+    TN_UNROLL
+    for (int r = 0; r < rows; ++r) sums[r][0] = sums[r][1] = splat(0.0F);
+    Codes codes = first_codes;
+    for (int64_t u = 0; u < units; ++u, codes.advance(column == 0)) {
+      for_each_constant<groups>([&](auto g) TN_LAMBDA {
+        ByteDot<kind.largest> dots[rows][vectors];
+        TN_UNROLL
+        for (int r = 0; r < rows; ++r) {
+          const int32_t bias = kind.has_min ? 0 : activations[r * chunk_units + u].corrections[g].bias;
+          TN_UNROLL
+          for (int v = 0; v < vectors; ++v) dots[r][v].start(bias);
+        }
+        for_each_constant<quads>([&](auto q) TN_LAMBDA {
+          constexpr int quad = decltype(g)::value * quads + decltype(q)::value;
+          const Ints w[vectors] = {codes.template bytes<quad>(column), codes.template bytes<quad>(column + lanes)};
+          TN_UNROLL
+          for (int r = 0; r < rows; ++r) {
+            int32_t four;
+            std::memcpy(&four, activations[r * chunk_units + u].levels + 4 * quad, sizeof four);
+            TN_UNROLL
+            for (int v = 0; v < vectors; ++v) dots[r][v].add(w[v], splat(four), q, quads);
+          }
+        });
+        TN_UNROLL
+        for (int r = 0; r < rows; ++r) {
+          const ByteUnit& x = activations[r * chunk_units + u];
+          TN_UNROLL
+          for (int v = 0; v < vectors; ++v) {
+            const int at = column + v * lanes;
+            const Floats scale = load(scales.scales[u * groups + g] + at) * splat(x.scale);
+            sums[r][v] = hn::MulAdd(dots[r][v].total(), scale, sums[r][v]);
+            if constexpr (kind.has_min) {
+              sums[r][v] = hn::NegMulAdd(load(scales.mins[u * groups + g] + at), splat(x.corrections[g].value_sum), sums[r][v]);
+            }
+          }
+        }
+      });
+    }
+    TN_UNROLL
+    for (int r = 0; r < rows; ++r) {
+      TN_UNROLL
+      for (int v = 0; v < vectors; ++v) {
+        float* to = products.data + r * products.stride + column + v * lanes;
+        store(accumulate ? sums[r][v] + load(to) : sums[r][v], to);
+      }
+    }
+  }
+}
+
+template <class F>
+HWY_NOINLINE void unpack_codes(const u8* codes, int64_t units, UnpackedUnit* to) {
+  for (int64_t u = 0; u < units; ++u, codes += Panels<F>::unit_bytes) {
+    for (int row = 0; row < panel_width; row += lanes) {
+      for_each_constant<unit_quads>([&](auto quad) TN_LAMBDA {
+        hn::Store(unpack_quad<F, quad>(codes, row), i32s, to[u][quad] + row);
+      });
+    }
+  }
+}
+
+template <Arithmetic kind>
+HWY_NOINLINE void multiply_unpacked(const ByteUnit* activations, int64_t rows, UnpackedCodes codes,
+                                    const Scales& scales, int64_t units, Products products, bool accumulate) {
+  const int64_t tiles = divide_up(rows, byte_tile_rows);
+  codes.lines_per_unit = divide_up(codes.lines_per_unit, tiles);
+  for (int64_t left = tiles; left > 0; --left) {
+    const int64_t height = divide_up(rows, left);
+    with_constant<byte_tile_rows>(height, [&](auto constant) TN_LAMBDA {
+      if constexpr (constant > 1) multiply_byte_tile<kind, constant>(activations, codes, scales, units, products, accumulate);
+    });
+    rows -= height;
+    activations += height * chunk_units;
+    products.data += height * products.stride;
+    codes.upcoming += codes.lines_per_unit * units * cache_line;
+  }
+}
+
+template <class F>
+void multiply_quantized(ByteRows activations, int64_t rows, const u8* weights, int64_t panel_count,
+                        int64_t units, Products products) {
+  using P = Panels<F>;
+  Scales scales;
+  HWY_ALIGN UnpackedUnit unpacked[chunk_units];
+  for (int64_t panel = 0; panel < panel_count; ++panel, products.data += panel_width) {
+    for (int64_t unit = 0; unit < units; unit += chunk_units) {
+      const int64_t length = std::min<int64_t>(chunk_units, units - unit);
+      const u8* codes = weights + P::codes_at(length);
+      unpack_scales<F>(weights, length, scales);
+      if (rows == 1) {
+        for (int64_t i = 0; i < P::codes_at(length) + P::unit_bytes; i += cache_line) {
+          hwy::Prefetch(weights + prefetch_distance + i);
+        }
+        multiply_byte_tile<arithmetic_of<F>, 1>(activations.at(0, unit), PackedCodes<F>{codes}, scales, length, products, unit > 0);
+      } else {
+        unpack_codes<F>(codes, length, unpacked);
+        const UnpackedCodes copy{unpacked, weights + P::bytes(length), divide_up(P::bytes(chunk_units), length * cache_line)};
+        multiply_unpacked<arithmetic_of<F>>(activations.at(0, unit), rows, copy, scales, length, products, unit > 0);
+      }
+      weights += P::bytes(length);
+    }
+  }
+}
+
+QuantizedKernels::OfType quantized_of_type(tn_type type) {
+  return visit_format(type, []<class F>(F) {
+    return QuantizedKernels::OfType{{F::group, ByteLevels<F>::zero, F::has_min}, multiply_quantized<F>};
+  });
+}
+
+void round_to_bytes(const float* values, int64_t units, Rounding rounding, ByteUnit* rounded) {
+  constexpr int vectors = unit_size / lanes;
+  constexpr hn::Rebind<int8_t, decltype(i32s)> bytes;
+  for (ByteUnit* unit = rounded; unit < rounded + units; ++unit, values += unit_size) {
+    // Compared as integers, so that a NaN wins and reaches the products through the scale.
+    Ints sizes = splat(0);
+    for (int v = 0; v < vectors; ++v) sizes = hn::Max(sizes, as_ints(hn::Abs(load(values + v * lanes))));
+    const float largest = hn::GetLane(as_floats(hn::MaxOfLanes(i32s, sizes)));
+    const Floats inverse = splat(largest > 0x1p-120F ? 127 / largest : 0);
+    unit->scale = largest * (1.0F / 127);
+
+    Ints halves_sums[2] = {splat(0), splat(0)};
+    TN_UNROLL
+    for (int v = 0; v < vectors; ++v) {
+      const Ints levels = hn::NearestInt(load(values + v * lanes) * inverse);
+      hn::StoreU(hn::DemoteTo(bytes, levels), bytes, unit->levels + v * lanes);
+      halves_sums[2 * v / vectors] += levels;
+    }
+    if (rounding.group == unit_size) halves_sums[0] += halves_sums[1];
+    for (int g = 0; g * rounding.group < unit_size; ++g) {
+      const int32_t sum = hn::GetLane(hn::SumOfLanes(i32s, g == 0 ? halves_sums[0] : halves_sums[1]));
+      if (rounding.has_min) {
+        unit->corrections[g].value_sum = static_cast<float>(sum) * unit->scale;
+      } else {
+        unit->corrections[g].bias = static_cast<int32_t>(static_cast<u32>(sum) * -rounding.zero);
+      }
+    }
+  }
+}
+
+}  // namespace
+
+extern const QuantizedKernels quantized_kernels{quantized_of_type, round_to_bytes};
+
+}  // namespace tenon::cpu::TENON_CPU_TARGET
+HWY_AFTER_NAMESPACE();

@@ -1,0 +1,118 @@
+// Sums, minima and maxima. Floats are summed a short stretch at a time, and the stretches in doubles.
+#include "plugins/cpu/kernels/math.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tenon::cpu::TENON_CPU_TARGET {
+namespace {
+
+template <tn_op op>
+constexpr float neutral = op == TN_OP_ADD ? 0 : op == TN_OP_MINIMUM ? infinity : -infinity;
+
+template <tn_op op>
+HWY_INLINE Floats combine(Floats a, Floats b) {
+  return op == TN_OP_ADD ? a + b : op == TN_OP_MINIMUM ? minimum(a, b) : maximum(a, b);
+}
+
+template <tn_op op, class T>
+HWY_INLINE T combine(T a, T b) {
+  if constexpr (op == TN_OP_ADD && std::is_integral_v<T>) return T(u64(a) + u64(b));
+  if constexpr (op == TN_OP_ADD) return a + b;
+  return (op == TN_OP_MINIMUM ? a < b : a > b) || std::isnan(a) ? a : b;
+}
+
+template <tn_op op>
+HWY_INLINE float fold_lanes(Floats x) {
+  TN_UNROLL
+  for (int width = lanes; width > 1; width /= 2) {
+    x = combine<op>(hn::ConcatEven(f32s, x, x), hn::ConcatOdd(f32s, x, x));
+  }
+  return hn::GetLane(x);
+}
+
+template <tn_op op>
+HWY_INLINE float fold_stretch(const float* values, int64_t count) {
+  const Floats none = splat(neutral<op>);
+  Floats parts[4] = {none, none, none, none};
+  int64_t i = 0;
+  for (; i + 4 * lanes <= count; i += 4 * lanes) {
+    TN_UNROLL
+    for (int j = 0; j < 4; ++j) parts[j] = combine<op>(parts[j], load(values + i + j * lanes));
+  }
+  Floats all = combine<op>(combine<op>(parts[0], parts[1]), combine<op>(parts[2], parts[3]));
+  for (; i < count; i += lanes) {
+    const auto present = hn::FirstN(f32s, std::min<int64_t>(count - i, lanes));
+    all = combine<op>(all, hn::IfThenElse(present, load_first(values + i, count - i), none));
+  }
+  return fold_lanes<op>(all);
+}
+
+template <tn_op op>
+void fold_float_rows(const void* tile, int64_t rows, int64_t columns, void* totals) {
+  constexpr int64_t stretch = 128 * lanes;
+  for (int64_t row = 0; row < rows; ++row) {
+    const float* values = static_cast<const float*>(tile) + row * columns;
+    double& total = static_cast<double*>(totals)[row];
+    for (int64_t i = 0; i < columns; i += stretch) {
+      total = combine<op>(total, double{fold_stretch<op>(values + i, std::min(stretch, columns - i))});
+    }
+  }
+}
+
+template <tn_op op, class T, class Total>
+void fold_columns(const void* tile, int64_t rows, int64_t columns, void* totals) {
+  auto* HWY_RESTRICT to = static_cast<Total*>(totals);
+  for (int64_t column = 0; column < columns; ++column) {
+    const T* HWY_RESTRICT values = static_cast<const T*>(tile) + column * rows;
+    for (int64_t row = 0; row < rows; ++row) to[row] = combine<op>(to[row], Total{values[row]});
+  }
+}
+
+template <tn_op op>
+void fold_integer_rows(const void* tile, int64_t rows, int64_t columns, void* totals) {
+  for (int64_t row = 0; row < rows; ++row) {
+    const i64* values = static_cast<const i64*>(tile) + row * columns;
+    i64 total = static_cast<i64*>(totals)[row];
+    for (int64_t i = 0; i < columns; ++i) total = combine<op>(total, values[i]);
+    static_cast<i64*>(totals)[row] = total;
+  }
+}
+
+template <tn_op op>
+ReductionKernels::Fold fold_for(bool integers, bool column_major) {
+  if (column_major) return integers ? fold_columns<op, i64, i64> : fold_columns<op, float, double>;
+  return integers ? fold_integer_rows<op> : fold_float_rows<op>;
+}
+
+ReductionKernels::Fold find_fold(tn_op op, bool integers, bool column_major) {
+  if (op == TN_OP_ADD) return fold_for<TN_OP_ADD>(integers, column_major);
+  if (op == TN_OP_MINIMUM) return fold_for<TN_OP_MINIMUM>(integers, column_major);
+  return fold_for<TN_OP_MAXIMUM>(integers, column_major);
+}
+
+ReductionKernels::Fold find_merge(tn_op op, bool integers) {
+  if (integers) return find_fold(op, true, true);
+  if (op == TN_OP_ADD) return fold_columns<TN_OP_ADD, double, double>;
+  if (op == TN_OP_MINIMUM) return fold_columns<TN_OP_MINIMUM, double, double>;
+  return fold_columns<TN_OP_MAXIMUM, double, double>;
+}
+
+float largest(const float* values, int64_t count) { return fold_stretch<TN_OP_MAXIMUM>(values, count); }
+
+float exponentiate(float* values, int64_t count, float shift) {
+  Floats sum = splat(0.0F);
+  for (int64_t i = 0; i < count; i += lanes) {
+    Floats x = load(values + i) - splat(shift);
+    if (count - i < lanes) x = hn::IfThenElse(hn::FirstN(f32s, count - i), x, splat(-infinity));
+    x = exp(x);
+    store(x, values + i);
+    sum += x;
+  }
+  return fold_lanes<TN_OP_ADD>(sum);
+}
+
+}  // namespace
+
+extern const ReductionKernels reduction_kernels{find_fold, find_merge, largest, exponentiate};
+
+}  // namespace tenon::cpu::TENON_CPU_TARGET
+HWY_AFTER_NAMESPACE();

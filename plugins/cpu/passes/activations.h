@@ -1,0 +1,92 @@
+// A block of a matmul's activations, in each of the forms that its weights take.
+#pragma once
+
+#include <optional>
+
+#include "plugins/cpu/program/interpreter.h"
+
+namespace tenon::cpu {
+
+// Floats, or with a rounding, bytes.
+using ActivationForm = std::optional<Rounding>;
+
+class ActivationForms {
+ public:
+  explicit ActivationForms(int64_t largest_depth) : largest_depth_(largest_depth) {}
+
+  // The form's number.
+  int add(const ActivationForm& form) {
+    const auto found = std::find(forms_.begin(), forms_.end(), form);
+    const auto number = static_cast<int>(found - forms_.begin());
+    if (found == forms_.end()) forms_.push_back(form);
+    return number;
+  }
+
+  int count() const { return static_cast<int>(forms_.size()); }
+  const ActivationForm& operator[](int number) const { return forms_[number]; }
+
+  // Of one row in the first `count` forms.
+  int64_t row_bytes(int count) const {
+    int64_t bytes = 0;
+    for (int i = 0; i < count; ++i) {
+      bytes += forms_[i] ? ByteRows::bytes(1, largest_depth_ / unit_size) : FloatRows::bytes(1, largest_depth_);
+    }
+    return bytes;
+  }
+
+ private:
+  int64_t largest_depth_;
+  std::vector<ActivationForm> forms_;
+};
+
+struct ActivationBlock {
+  const ActivationForms& forms;
+  u8* data;
+  int64_t rows;
+
+  template <class Rows>
+  Rows as(int form) const {
+    return {reinterpret_cast<decltype(Rows::data)>(data + rows * forms.row_bytes(form)), rows};
+  }
+};
+
+// Puts the program's row r at r + `shift` in the block.
+class ActivationWriter final : public TileReceiver {
+ public:
+  ActivationWriter(const Target& target, const ActivationBlock& block, int64_t shift)
+      : target_(target), block_(block), shift_(shift) {}
+
+  void receive(const Tile& tile, const float* values) const override {
+    for (int form = 0; form < block_.forms.count(); ++form) {
+      if (const ActivationForm& rounding = block_.forms[form]) {
+        for_each_chunk<unit_size>(block_.as<ByteRows>(form), tile, values, [&](const float* from, int64_t units, ByteUnit* to) {
+          target_.quantized.round(from, units, *rounding, to);
+        });
+      } else {
+        for_each_chunk<1>(block_.as<FloatRows>(form), tile, values, [copy = target_.moves.of_type(TN_F32).read](const float* from, int64_t count, float* to) {
+          copy(from, to, count);
+        });
+      }
+    }
+  }
+
+ private:
+  template <int64_t element_values, class Rows, class Write>
+  void for_each_chunk(Rows rows, const Tile& tile, const float* values, Write write) const {
+    const int64_t end = tile.columns.end() / element_values;
+    for (int64_t row = tile.rows.first; row < tile.rows.end(); ++row) {
+      for (int64_t at = tile.columns.first / element_values; at < end;) {
+        const int64_t count = std::min(end - at, Rows::chunk_length - at % Rows::chunk_length);
+        write(values, count, rows.at(row + shift_, at));
+        values += count * element_values;
+        at += count;
+      }
+    }
+  }
+
+  const Target& target_;
+  const ActivationBlock& block_;
+  int64_t shift_;
+};
+
+}  // namespace tenon::cpu

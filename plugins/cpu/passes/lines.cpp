@@ -1,0 +1,176 @@
+// Scans, sorts and scatters, in which each line along the last axis is one thread's work.
+#include "plugins/cpu/passes/lines.h"
+
+#include <cmath>
+
+#include "plugins/cpu/passes/pass.h"
+
+namespace tenon::cpu {
+namespace {
+
+// Calls visit(line, thread) for each line.
+template <class Visit>
+void for_each_line(const Context& context, const ViewLines& view, int64_t cycles_each, Visit visit) {
+  const Range all{0, view.count()};
+  const int64_t per_task = divide_up(16384, view.length() * cycles_each);
+  run_tasks(context, all.pieces(per_task), all.count * view.length() * cycles_each, [&](int64_t task, int thread) {
+    const Range piece = all.piece(task, per_task);
+    for (int64_t line = piece.first; line < piece.end(); ++line) visit(line, thread);
+  });
+}
+
+// Integers are added as unsigned, which wraps.
+class ScanPass final : public Pass {
+ public:
+  ScanPass(const sdk::Scan& scan, const Setup& setup) : source_(scan.source, setup), result_(scan.result, setup) {}
+
+  int64_t scratch_bytes() const override { return 0; }
+
+  void resize(Symbols symbols) override {
+    source_.resize(symbols);
+    result_.resize(symbols);
+  }
+
+  void run(const Context& context) const override {
+    source_.type() == TN_F32 ? scan<float, double>(context) : scan<u64, u64>(context);
+  }
+
+ private:
+  template <class T, class Total>
+  void scan(const Context& context) const {
+    for_each_line(context, source_, 2, [&](int64_t line, int /*thread*/) {
+      const auto from = source_.line<T>(context, line), to = result_.line<T>(context, line);
+      Total total = 0;
+      for (int64_t i = 0, length = source_.length(); i < length; ++i) to[i] = static_cast<T>(total += from[i]);
+    });
+  }
+
+  ViewLines source_;
+  ViewLines result_;
+};
+
+// Numbers as unsigned keys in the same order.
+u32 sort_key(float x) {
+  if (std::isnan(x)) return UINT32_MAX;
+  const u32 bits = bits_of(x + 0.0F);  // which makes -0 into 0
+  return bits >> 31 != 0 ? ~bits : bits | 1U << 31;
+}
+
+u64 sort_key(int64_t x) { return static_cast<u64>(x) ^ u64{1} << 63; }
+
+template <class Key>
+struct SortEntry {
+  Key key;
+  int32_t index;
+
+  bool operator<(const SortEntry& other) const { return key != other.key ? key < other.key : index < other.index; }
+};
+
+// Stable, a byte at a time. Returns whichever of the two arrays holds the result.
+template <class Entry>
+Entry* radix_sort(Entry* entries, Entry* spare, int64_t count) {
+  for (size_t shift = 0; shift < 8 * sizeof entries->key; shift += 8) {
+    const auto digit = [&](const Entry& entry) { return entry.key >> shift & 255; };
+    int64_t places[256] = {};
+    for (int64_t i = 0; i < count; ++i) ++places[digit(entries[i])];
+    if (places[digit(entries[0])] == count) continue;
+    for (int64_t before = 0; int64_t & place : places) before += std::exchange(place, before);
+    for (int64_t i = 0; i < count; ++i) spare[places[digit(entries[i])]++] = entries[i];
+    std::swap(entries, spare);
+  }
+  return entries;
+}
+
+class SortPass final : public Pass {
+ public:
+  SortPass(const sdk::Sort& sort, const Setup& setup)
+      : source_(sort.source, setup), result_(sort.result, setup), descending_(sort.descending) {
+    const int64_t length = setup.largest(sort.source.shape.back());
+    const int64_t entry_bytes = source_.type() == TN_F32 ? sizeof(SortEntry<u32>) : sizeof(SortEntry<u64>);
+    thread_bytes_ = round_up(2 * length * entry_bytes, cache_line);
+    threads_ = setup.largest(product(sort.source.shape)) > length ? setup.threads : 1;
+  }
+
+  int64_t scratch_bytes() const override { return thread_bytes_ * threads_; }
+
+  void resize(Symbols symbols) override {
+    source_.resize(symbols);
+    result_.resize(symbols);
+  }
+
+  void run(const Context& context) const override {
+    source_.type() == TN_F32 ? sort<float>(context) : sort<int64_t>(context);
+  }
+
+ private:
+  template <class T>
+  void sort(const Context& context) const {
+    using Key = decltype(sort_key(T{}));
+    const int64_t length = source_.length(), kept = result_.length();
+    const Key flip = descending_ ? ~Key{0} : 0;
+    for_each_line(context, source_, 8, [&](int64_t line, int thread) {
+      auto* entries = reinterpret_cast<SortEntry<Key>*>(context.scratch + thread * thread_bytes_);
+      const auto from = source_.line<T>(context, line);
+      for (int64_t i = 0; i < length; ++i) entries[i] = {sort_key(from[i]) ^ flip, static_cast<int32_t>(i)};
+      if (kept * 32 < length) {
+        std::partial_sort(entries, entries + kept, entries + length);
+      } else if (length < 64) {
+        std::sort(entries, entries + length);
+      } else {
+        entries = radix_sort(entries, entries + length, length);
+      }
+      const auto to = result_.line<int32_t>(context, line);
+      for (int64_t i = 0; i < kept; ++i) to[i] = entries[i].index;
+    });
+  }
+
+  ViewLines source_;
+  ViewLines result_;
+  bool descending_;
+  int64_t thread_bytes_ = 0;
+  int threads_ = 1;
+};
+
+class ScatterPass final : public Pass {
+ public:
+  ScatterPass(const sdk::Scatter& scatter, const Setup& setup)
+      : indices_(scatter.indices, setup), updates_(scatter.updates, setup), target_(scatter.target, setup), accumulate_(scatter.accumulate) {}
+
+  int64_t scratch_bytes() const override { return 0; }
+
+  void resize(Symbols symbols) override {
+    for (ViewLines* view : {&indices_, &updates_, &target_}) view->resize(symbols);
+  }
+
+  void run(const Context& context) const override {
+    target_.type() == TN_F32 ? scatter<float>(context) : scatter<u64>(context);
+  }
+
+ private:
+  template <class T>
+  void scatter(const Context& context) const {
+    for_each_line(context, updates_, 2, [&](int64_t line, int /*thread*/) {
+      const auto indices = indices_.line<int64_t>(context, line);
+      const auto from = updates_.line<T>(context, line), to = target_.line<T>(context, line);
+      for (int64_t i = 0; i < updates_.length(); ++i) {
+        if (!context.bad_index.check(indices[i], target_.length())) continue;
+        to[indices[i]] = accumulate_ ? to[indices[i]] + from[i] : from[i];
+      }
+    });
+  }
+
+  ViewLines indices_;
+  ViewLines updates_;
+  ViewLines target_;
+  bool accumulate_;
+};
+
+}  // namespace
+
+std::unique_ptr<Pass> make_pass(const sdk::Scan& work, const Setup& setup) { return std::make_unique<ScanPass>(work, setup); }
+
+std::unique_ptr<Pass> make_pass(const sdk::Sort& work, const Setup& setup) { return std::make_unique<SortPass>(work, setup); }
+
+std::unique_ptr<Pass> make_pass(const sdk::Scatter& work, const Setup& setup) { return std::make_unique<ScatterPass>(work, setup); }
+
+}  // namespace tenon::cpu

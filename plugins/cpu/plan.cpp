@@ -1,0 +1,38 @@
+#include "plugins/cpu/plan.h"
+
+#include "common/error.h"
+
+namespace tenon::cpu {
+
+static std::unique_ptr<Pass> make_pass(const sdk::Custom& /*work*/, const Setup& /*setup*/) {
+  fail(TN_UNSUPPORTED, "cpu: custom ops run only on the device that made them");
+}
+
+Plan::Plan(Device& device, const tn_part& part)
+    : device_(device), schedule_(sdk::compile(part)), symbols_(part.symbol_count) {
+  const Setup setup{device.target, device.pool.threads(), schedule_};
+  for (const sdk::Group& group : schedule_.groups) {
+    passes_.push_back(std::visit([&](const auto& work) { return make_pass(work, setup); }, group.work));
+    scratch_bytes_ = std::max(scratch_bytes_, passes_.back()->scratch_bytes());
+  }
+}
+
+void Plan::run(const tn_run& run) {
+  if (!sized_ || !std::equal(symbols_.begin(), symbols_.end(), run.symbols)) {
+    sized_ = false;
+    std::copy_n(run.symbols, symbols_.size(), symbols_.begin());
+    for (const auto& pass : passes_) pass->resize(symbols_);
+    sized_ = true;
+  }
+  BadIndex bad;
+  const Context context{run, device_.pool, static_cast<u8*>(run.arena) + schedule_.arena_bytes, bad};
+  for (size_t i = 0; i < passes_.size(); ++i) {
+    passes_[i]->run(context);
+    if (bad.found) {
+      fail(TN_OUT_OF_RANGE, schedule_.groups[i].label, ": the index or length ", bad.index,
+           " is out of range; it must be at least 0 and below ", bad.limit);
+    }
+  }
+}
+
+}  // namespace tenon::cpu

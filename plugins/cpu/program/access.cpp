@@ -1,0 +1,242 @@
+#include "plugins/cpu/program/access.h"
+
+#include "common/types.h"
+
+namespace tenon::cpu {
+namespace {
+
+// Shorter runs are quicker element by element.
+constexpr int64_t shortest_run = 6;
+
+// Calls `visit` with an unsigned integer of that many bytes.
+template <class Visit>
+void visit_word(int64_t bytes, Visit visit) {
+  if (bytes == 1) return visit(u8{});
+  if (bytes == 2) return visit(u16{});
+  if (bytes == 4) return visit(u32{});
+  visit(u64{});
+}
+
+}  // namespace
+
+Access::Access(const sdk::Program& program, const sdk::Instruction& instruction, const Setup& setup)
+    : program_(program), instruction_(instruction), kernels_(setup.target.moves) {
+  if (instruction.storage == sdk::no_storage) return;
+  storage_ = &setup.storage(instruction.storage);
+  value_bytes_ = holds_integers(storage_->type) ? sizeof(int64_t) : sizeof(float);
+  if (is_quantized(storage_->type)) {
+    decode_ = block_codec(storage_->type).decode;
+  } else {
+    moves_ = kernels_.of_type(storage_->type);
+    element_bytes_ = bytes_of(storage_->type, 1);
+  }
+}
+
+void Access::resize(Symbols symbols) {
+  const std::span shape(program_.shape), strides(instruction_.layout.strides);
+  const size_t outer = program_.outer_rank;
+  rows_.resize(shape.first(outer), strides.first(outer), symbols);
+  columns_.resize(shape.subspan(outer), strides.subspan(outer), symbols);
+  offset_ = instruction_.layout.offset.at(symbols);
+  index_stride_ = instruction_.index_stride.at(symbols);
+  index_limit_ = instruction_.index_limit.at(symbols);
+}
+
+bool Access::check_index(const Request& request) const {
+  const Index& index = request.index;
+  const auto* values = static_cast<const int64_t*>(index.values.data);
+  const int64_t count = index.values.splat ? 1 : index.per_row ? request.tile.rows.count : request.tile.size();
+  return std::all_of(values, values + count, [&](int64_t value) {
+    return request.context.bad_index.check(value, index_limit_);
+  });
+}
+
+// Picks the quickest way through the tile, and lists where its lines start: the first alone, if the
+// tile is one run as a whole.
+Access::Pattern Access::prepare(const Request& request) const {
+  const Tile& tile = request.tile;
+  const Walk& across = lines(tile);
+  const Walk& run = along(tile);
+  int64_t* starts = request.workspace.line_starts;
+  const int64_t length = tile.along().count;
+
+  if (!indexed() && (run.stride() == 1 || length == 1) && run.is_one_run(tile.along()) &&
+      (tile.lines().count == 1 || (across.stride() == length && across.is_one_run(tile.lines())))) {
+    starts[0] = offset_ + across.offset(tile.lines().first) + run.offset(tile.along().first);
+    return Pattern::whole;
+  }
+
+  across.list_offsets(tile.lines(), offset_, starts);
+  if (indexed()) {
+    if (!check_index(request)) return Pattern::refused;
+    const Index& index = request.index;
+    if (!index.values.splat && (!index.per_row || tile.column_major)) return Pattern::scattered;
+    const auto* values = static_cast<const int64_t*>(index.values.data);
+    for (int64_t i = 0; i < tile.lines().count; ++i) starts[i] += values[index.values.splat ? 0 : i] * index_stride_;
+  }
+  const bool long_runs = std::min(run.run_length(), length) >= shortest_run;
+  const bool repeats = run.stride() == 0 && instruction_.kind == sdk::Instruction::Kind::load;
+  if (long_runs && (run.stride() == 1 || repeats)) return Pattern::runs;
+  if (!indexed() && moves_.read_across != nullptr && across.stride() == 1 && length >= shortest_run &&
+      std::min(across.run_length(), tile.lines().count) >= shortest_run) {
+    return Pattern::across;
+  }
+  return Pattern::scattered;
+}
+
+// Calls visit(place in the tile, offset, length).
+template <class Visit>
+void Access::for_each_run(const Request& request, Visit visit) const {
+  const Tile& tile = request.tile;
+  along(tile).for_each_run(tile.along(), [&](int64_t done, int64_t start, int64_t length) {
+    for (int64_t line = 0; line < tile.lines().count; ++line) {
+      visit(line * tile.along().count + done, request.workspace.line_starts[line] + start, length);
+    }
+  });
+}
+
+// Calls visit(place in the tile, offset).
+template <class Visit>
+void Access::for_each_point(const Request& request, Visit visit) const {
+  const Tile tile = request.tile;
+  const int64_t length = tile.along().count;
+  const int64_t* __restrict offsets = request.workspace.offsets;
+  along(tile).list_offsets(tile.along(), 0, request.workspace.offsets);
+  const Index index = request.index;
+  const bool index_varies = indexed() && !index.values.splat && (!index.per_row || tile.column_major);
+  for (int64_t line = 0; line < tile.lines().count; ++line) {
+    const int64_t start = request.workspace.line_starts[line];
+    const int64_t first = line * length;
+    if (index_varies) {
+      const int64_t* values = static_cast<const int64_t*>(index.values.data) + (index.per_row ? 0 : first);
+      const int64_t stride = index_stride_;
+      for (int64_t i = 0; i < length; ++i) visit(first + i, start + offsets[i] + values[i] * stride);
+    } else {
+#pragma GCC unroll 4
+      for (int64_t i = 0; i < length; ++i) visit(first + i, start + offsets[i]);
+    }
+  }
+}
+
+// Calls visit(place in the tile, offset, lines) for each stretch in which memory runs across the
+// tile's lines.
+template <class Visit>
+void Access::for_each_crossing(const Request& request, Visit visit) const {
+  const Tile& tile = request.tile;
+  const int64_t count = tile.along().count;
+  along(tile).list_offsets(tile.along(), offset_, request.workspace.offsets);
+  lines(tile).for_each_run(tile.lines(), [&](int64_t done, int64_t start, int64_t length) {
+    visit(done * count, start, MoveKernels::Lines{request.workspace.offsets, count, length, count});
+  });
+}
+
+void Access::decode_unit(const Context& context, int64_t unit, float* values) const {
+  if (storage_->constant == nullptr) return decode_(context.address(*storage_), unit, values);
+  static_cast<const Constant*>(storage_->constant)->decode(unit, values);
+}
+
+void Access::read_run(const Context& context, int64_t offset, int64_t count, void* to) const {
+  if (decode_ == nullptr) return moves_.read(context.address(*storage_) + offset * element_bytes_, to, count);
+  for (auto* values = static_cast<float*>(to); count > 0;) {
+    const int64_t skipped = offset % unit_size;
+    const int64_t taken = std::min(unit_size - skipped, count);
+    float unit[unit_size];
+    decode_unit(context, offset / unit_size, taken == unit_size ? values : unit);
+    if (taken < unit_size) std::copy_n(unit + skipped, taken, values);
+    values += taken;
+    offset += taken;
+    count -= taken;
+  }
+}
+
+void Access::gather(const Request& request, void* to) const {
+  if (decode_ != nullptr) {
+    return for_each_point(request, [&](int64_t at, int64_t offset) {
+      read_run(request.context, offset, 1, static_cast<float*>(to) + at);
+    });
+  }
+  void* raw = element_bytes_ == value_bytes_ ? to : request.workspace.staging;
+  visit_word(element_bytes_, [&]<class Word>(Word) {
+    const Word* from = request.context.address<Word>(*storage_);
+    for_each_point(request, [=](int64_t at, int64_t offset) { static_cast<Word*>(raw)[at] = from[offset]; });
+  });
+  if (raw != to) moves_.read(raw, to, request.tile.size());
+}
+
+Operand Access::load(const Request& request, void* buffer, bool may_borrow) const {
+  const Context& context = request.context;
+  const int64_t size = request.tile.size();
+  const auto place = [&](int64_t at) { return static_cast<u8*>(buffer) + at * value_bytes_; };
+  switch (prepare(request)) {
+    case Pattern::whole: {
+      const int64_t offset = request.workspace.line_starts[0];
+      // Kernels read whole vectors, for which a tensor has no padding.
+      if (may_borrow && element_bytes_ == value_bytes_ && size % widest_lanes == 0) {
+        return {context.address(*storage_) + offset * element_bytes_};
+      }
+      read_run(context, offset, size, buffer);
+      break;
+    }
+    case Pattern::runs:
+      for_each_run(request, [&, repeats = along(request.tile).stride() == 0](int64_t at, int64_t offset, int64_t length) {
+        read_run(context, offset, repeats ? 1 : length, place(at));
+        if (!repeats) return;
+        if (value_bytes_ == sizeof(float)) {
+          auto* values = reinterpret_cast<float*>(place(at));
+          kernels_.fill_floats(*values, values, length);
+        } else {
+          auto* values = reinterpret_cast<int64_t*>(place(at));
+          std::fill_n(values, length, int64_t{*values});
+        }
+      });
+      break;
+    case Pattern::across:
+      for_each_crossing(request, [&](int64_t at, int64_t offset, const MoveKernels::Lines& crossing) {
+        moves_.read_across(context.address(*storage_) + offset * element_bytes_, crossing, reinterpret_cast<float*>(place(at)));
+      });
+      break;
+    case Pattern::scattered:
+      gather(request, buffer);
+      break;
+    case Pattern::refused:
+      std::memset(buffer, 0, size * value_bytes_);
+      break;
+  }
+  return {buffer};
+}
+
+void Access::store(const Request& request, const void* values, bool streaming) const {
+  u8* tensor = request.context.address(*storage_);
+  const auto write_run = [&, write = streaming ? moves_.stream : moves_.write](int64_t at, int64_t offset, int64_t length) {
+    write(static_cast<const u8*>(values) + at * value_bytes_, tensor + offset * element_bytes_, length);
+  };
+  switch (prepare(request)) {
+    case Pattern::whole:
+      return write_run(0, request.workspace.line_starts[0], request.tile.size());
+    case Pattern::runs:
+      return for_each_run(request, write_run);
+    case Pattern::across:
+      return for_each_crossing(request, [&](int64_t at, int64_t offset, const MoveKernels::Lines& crossing) {
+        moves_.write_across(static_cast<const float*>(values) + at, crossing, tensor + offset * element_bytes_);
+      });
+    case Pattern::scattered:
+      if (element_bytes_ != value_bytes_) {
+        moves_.write(values, request.workspace.staging, request.tile.size());
+        values = request.workspace.staging;
+      }
+      return visit_word(element_bytes_, [&]<class Word>(Word) {
+        for_each_point(request, [=](int64_t at, int64_t offset) {
+          reinterpret_cast<Word*>(tensor)[offset] = static_cast<const Word*>(values)[at];
+        });
+      });
+    case Pattern::refused:
+      return;
+  }
+}
+
+void Access::list_positions(const Request& request, int64_t* positions) const {
+  lines(request.tile).list_offsets(request.tile.lines(), offset_, request.workspace.line_starts);
+  for_each_point(request, [=](int64_t at, int64_t offset) { positions[at] = offset; });
+}
+
+}  // namespace tenon::cpu

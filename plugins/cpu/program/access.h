@@ -1,0 +1,102 @@
+// Loads, stores and positions: between a program's tiles and tensors of any type and layout.
+#pragma once
+
+#include "plugins/cpu/context.h"
+#include "plugins/cpu/program/walk.h"
+
+namespace tenon::cpu {
+
+// A rectangle of a program's points, whose values lie densely, line after line. A line is a row, or
+// in a column-major tile a column.
+struct Tile {
+  Range rows;
+  Range columns;
+  bool column_major = false;
+
+  int64_t size() const { return rows.count * columns.count; }
+  Range lines() const { return column_major ? columns : rows; }
+  Range along() const { return column_major ? rows : columns; }
+};
+
+class Access {
+ public:
+  Access(const sdk::Program& program, const sdk::Instruction& instruction, const Setup& setup);
+  void resize(Symbols symbols);
+
+  // The index of an indexed access, for each row or for each point of the tile.
+  struct Index {
+    Operand values;
+    bool per_row = false;
+  };
+
+  // Each of the arrays has room for a tile of 8-byte values.
+  struct Workspace {
+    int64_t* line_starts;
+    int64_t* offsets;
+    void* staging;
+  };
+
+  struct Request {
+    const Context& context;
+    Workspace workspace;
+    Tile tile;
+    Index index;
+  };
+
+  // The tile's values, which go to `buffer` unless they may be and can be used where they are.
+  Operand load(const Request& request, void* buffer, bool may_borrow) const;
+  void store(const Request& request, const void* values, bool streaming) const;
+  void list_positions(const Request& request, int64_t* positions) const;
+
+  
+
+  // Whether it is the same for every point.
+  bool is_uniform() const { return rows_.stays() && columns_.stays() && !indexed(); }
+
+  // Whether neighbouring columns, or neighbouring rows, are neighbours in memory.
+  bool runs_along_columns() const { return columns_.stride() == 1; }
+  bool runs_along_rows() const { return rows_.stride() == 1; }
+
+  int64_t element_bytes() const { return element_bytes_; }
+
+ private:
+  bool indexed() const { return instruction_.args[0] != sdk::no_register; }
+  const Walk& lines(const Tile& tile) const { return tile.column_major ? columns_ : rows_; }
+  const Walk& along(const Tile& tile) const { return tile.column_major ? rows_ : columns_; }
+
+  enum class Pattern { whole, runs, across, scattered, refused };
+  Pattern prepare(const Request& request) const;
+  bool check_index(const Request& request) const;
+  template <class Visit>
+  void for_each_run(const Request& request, Visit visit) const;
+  template <class Visit>
+  void for_each_point(const Request& request, Visit visit) const;
+  template <class Visit>
+  void for_each_crossing(const Request& request, Visit visit) const;
+
+  void read_run(const Context& context, int64_t offset, int64_t count, void* to) const;
+  void decode_unit(const Context& context, int64_t unit, float* values) const;
+  void gather(const Request& request, void* to) const;
+
+  const sdk::Program& program_;
+  const sdk::Instruction& instruction_;
+  const sdk::Storage* storage_ = nullptr;  // none for a position
+  const MoveKernels& kernels_;
+  MoveKernels::OfType moves_{};                                // for a plain type
+  void (*decode_)(const u8*, int64_t, float*) = nullptr;  // for a quantised one
+  int64_t element_bytes_ = 0;                                  // 0 if quantised
+  int64_t value_bytes_ = 0;
+
+  Walk rows_;
+  Walk columns_;
+  int64_t offset_ = 0;
+  int64_t index_stride_ = 0;
+  int64_t index_limit_ = 0;
+};
+
+// Whether a register of this type holds int64_t, not floats.
+constexpr bool holds_integers(tn_type type) {
+  return type == TN_BOOL || type == TN_I8 || type == TN_U8 || type == TN_I32 || type == TN_I64;
+}
+
+}  // namespace tenon::cpu

@@ -1,0 +1,327 @@
+#include "plugins/cpu/program/interpreter.h"
+
+#include <cmath>
+#include <limits>
+#include <numbers>
+
+namespace tenon::cpu {
+namespace {
+
+using Action = Step::Action;
+
+// In values. A tile that is read one way and written the other is square, and needs longer sides.
+constexpr int64_t plain_tile = 1024;
+constexpr int64_t crossed_side = 64;
+constexpr int64_t crossed_tile = crossed_side * crossed_side;
+
+// Up to here, keeping a whole row in the second-level cache beats working it out again.
+constexpr int64_t longest_kept_row = 16384;
+
+// An output this large would only push everything else out of the caches.
+constexpr int64_t streaming_bytes = 32 << 20;
+
+// In front of each slot, so that a result can overwrite a splat's slot while it is still read.
+constexpr int64_t splat_bytes = widest_lanes * sizeof(int64_t);
+
+int64_t slot_bytes(int64_t capacity) { return splat_bytes + capacity * int64_t{sizeof(int64_t)}; }
+
+template <class T>
+T neutral_of(tn_op op) {
+  using Limits = std::numeric_limits<T>;
+  if (op == TN_OP_ADD) return 0;
+  if (Limits::has_infinity) return op == TN_OP_MINIMUM ? Limits::infinity() : -Limits::infinity();
+  return op == TN_OP_MINIMUM ? Limits::max() : Limits::min();
+}
+
+// Calls `visit` with a value of a step's registers, and one of a reduction's totals for those.
+template <class Visit>
+auto visit_values(const Step& step, Visit visit) {
+  return step.integers ? visit(int64_t{}, int64_t{}) : visit(float{}, double{});
+}
+
+template <class T>
+T value_at(const Operand& operand, int64_t index) {
+  return static_cast<const T*>(operand.data)[operand.splat ? 0 : index];
+}
+
+}  // namespace
+
+// One thread's way through a region. Its scratch memory holds the slots, the accesses' workspace,
+// the totals, and where each slot's value is.
+class Interpreter::Execution {
+ public:
+  Execution(const Interpreter& owner, const Frame& frame, Range rows, Range columns, u8* totals = nullptr)
+      : owner_(owner), frame_(frame), first_row_(rows.first), first_column_(columns.first) {
+    const int count = owner.steps_.slot_count;
+    workspace_ = {buffer<int64_t>(count), buffer<int64_t>(count + 1), buffer<void>(count + 2)};
+    u8* rest = frame.scratch + (count + 3) * slot_bytes(owner.capacity_);
+    totals_ = totals != nullptr ? totals : rest;
+    values_ = reinterpret_cast<Operand*>(rest + owner.totals_bytes_);
+  }
+  Execution(const Execution&) = delete;
+  Execution& operator=(const Execution&) = delete;
+
+  ~Execution() {
+    if (owner_.streaming_) owner_.target_.moves.finish_streams();
+  }
+
+  void sweep(const Sweep& steps, Range rows, Range columns) {
+    for (const Step& step : steps) {
+      if (step.action != Action::fold) continue;
+      visit_values(step, [&]<class Total>(auto, Total) {
+        std::fill_n(totals_of<Total>(step), rows.count, neutral_of<Total>(step.instruction->op));
+      });
+    }
+    for (int64_t done = 0; done < columns.count; done += owner_.tile_columns_) {
+      const Range piece{columns.first + done, std::min(owner_.tile_columns_, columns.count - done)};
+      const Tile points{rows, piece, owner_.column_major_};
+      const Tile one_column{rows, {0, 1}, true};
+      for (const Step& step : steps) {
+        const Operand result = perform(step, step.per_row ? one_column : points);
+        if (step.result >= 0) values_[step.result] = result;
+      }
+    }
+  }
+
+ private:
+  template <class T>
+  T* buffer(Slot slot) const {
+    return static_cast<T*>(static_cast<void*>(frame_.scratch + slot * slot_bytes(owner_.capacity_) + splat_bytes));
+  }
+
+  template <class T>
+  Operand make_splat(Slot slot, T value) const {
+    T* lanes = reinterpret_cast<T*>(buffer<u8>(slot) - splat_bytes);
+    std::fill_n(lanes, widest_lanes, value);
+    return {lanes, true};
+  }
+
+  Operand splat_first(const Step& step, const Operand& operand) const {
+    return visit_values(step, [&]<class T>(T, auto) { return make_splat(step.result, value_at<T>(operand, 0)); });
+  }
+
+  template <class Total>
+  Total* totals_of(const Step& step) const {
+    return static_cast<Total*>(owner_.totals_of(step, totals_));
+  }
+
+  // All the values of an argument, for steps that take no splat.
+  const void* spelt_out(const Step& step, Slot slot, int64_t count) const {
+    const Operand operand = values_[slot];
+    if (!operand.splat) return operand.data;
+    visit_values(step, [&]<class T>(T, auto) { fill(value_at<T>(operand, 0), buffer<T>(slot), count); });
+    return buffer<void>(slot);
+  }
+
+  void fill(float value, float* to, int64_t count) const { owner_.target_.moves.fill_floats(value, to, count); }
+  static void fill(int64_t value, int64_t* to, int64_t count) { std::fill_n(to, count, value); }
+
+  Access::Request request(const Step& step, const Tile& tile) const {
+    return {frame_.context, workspace_, tile, {step.args[0] >= 0 ? values_[step.args[0]] : Operand{}, step.index_per_row}};
+  }
+
+  Operand perform(const Step& step, const Tile& tile) const {
+    const sdk::Instruction& instruction = *step.instruction;
+    switch (step.action) {
+      case Action::number:
+        if (step.integers) return make_splat(step.result, instruction.layout.offset.constant());
+        return make_splat(step.result, static_cast<float>(instruction.numbers[0]));
+      case Action::position:
+        owner_.accesses_[step.item].list_positions(request(step, tile), buffer<int64_t>(step.result));
+        return {buffer<void>(step.result)};
+      case Action::load:
+        return load(step, tile);
+      case Action::product:
+        return product(step, tile);
+      case Action::angle:
+        return angle(step, tile);
+      case Action::map:
+        return map(step, tile);
+      case Action::spread:
+        return spread(step, tile);
+      case Action::total:
+        visit_values(step, [&]<class T, class Total>(T, Total) {
+          std::copy_n(totals_of<Total>(step), tile.rows.count, buffer<T>(step.result));
+        });
+        return {buffer<void>(step.result)};
+      case Action::fold:
+        owner_.target_.reductions.fold(instruction.op, step.integers, tile.column_major)(
+            spelt_out(step, step.args[0], tile.size()), tile.rows.count, tile.columns.count, totals_of<void>(step));
+        break;
+      case Action::store:
+        owner_.accesses_[step.item].store(request(step, tile), spelt_out(step, step.args[1], tile.size()), owner_.streaming_);
+        break;
+      case Action::deliver:
+        frame_.receiver->receive(tile, static_cast<const float*>(spelt_out(step, step.args[0], tile.size())));
+        break;
+    }
+    return {};
+  }
+
+  Operand load(const Step& step, const Tile& tile) const {
+    const Access& access = owner_.accesses_[step.item];
+    void* to = buffer<void>(step.result);
+    if (!access.is_uniform()) return access.load(request(step, tile), to, step.may_borrow);
+    return splat_first(step, access.load(request(step, {{0, 1}, {0, 1}}), to, false));
+  }
+
+  Operand map(const Step& step, const Tile& tile) const {
+    Operand args[3];
+    bool splat = true;
+    for (int i = 0; i < 3 && step.args[i] >= 0; ++i) {
+      args[i] = values_[step.args[i]];
+      splat &= args[i].splat;
+    }
+    void* result = buffer<u8>(step.result) - (splat ? splat_bytes : 0);
+    step.map(args, result, splat ? 1 : tile.size());
+    return {result, splat};
+  }
+
+  Operand spread(const Step& step, const Tile& tile) const {
+    const Operand operand = values_[step.args[0]];
+    const int64_t rows = tile.rows.count, columns = tile.columns.count;
+    if (operand.splat || rows == 1) return splat_first(step, operand);
+    visit_values(step, [&]<class T>(T, auto) {
+      const auto* from = static_cast<const T*>(operand.data);
+      T* to = buffer<T>(step.result);
+      if (tile.column_major || columns == 1) {
+        for (int64_t column = 0; column < columns; ++column) std::copy_n(from, rows, to + column * rows);
+      } else {
+        for (int64_t row = 0; row < rows; ++row) fill(from[row], to + row * columns, columns);
+      }
+    });
+    return {buffer<void>(step.result)};
+  }
+
+  Operand product(const Step& step, const Tile& tile) const {
+    const Products products = frame_.products[step.instruction->weight];
+    const int64_t distance = step.instruction->paired ? frame_.pair_distance : 0;
+    const int64_t first = tile.columns.first - first_column_, count = tile.columns.count;
+    const float* from = products.data + (tile.rows.first - first_row_) * products.stride;
+    if (distance == 0 && (tile.rows.count == 1 || count == products.stride)) return {from + first};
+    float* to = buffer<float>(step.result);
+    for (int64_t row = 0; row < tile.rows.count; ++row, from += products.stride, to += count) {
+      if (distance == 0) {
+        std::memcpy(to, from + first, count * sizeof(float));
+      } else {
+        for (int64_t i = 0; i < count; ++i) to[i] = from[(first + i) ^ distance];
+      }
+    }
+    return {buffer<void>(step.result)};
+  }
+
+  Operand angle(const Step& step, const Tile& tile) const {
+    const std::array<double, 2>& numbers = step.instruction->numbers;
+    constexpr double turn = 2 * std::numbers::pi;
+    for (int64_t i = 0; i < tile.size(); ++i) {
+      const auto position = static_cast<double>(value_at<int64_t>(values_[step.args[0]], i));
+      const auto pair = static_cast<double>(value_at<int64_t>(values_[step.args[1]], i));
+      const double divisor = step.args[2] >= 0 ? value_at<float>(values_[step.args[2]], i) : 1;
+      const double angle = position * numbers[1] * std::pow(numbers[0], pair) / divisor;
+      buffer<float>(step.result)[i] = static_cast<float>(angle - turn * std::nearbyint(angle / turn));
+    }
+    return {buffer<void>(step.result)};
+  }
+
+  const Interpreter& owner_;
+  const Frame& frame_;
+  int64_t first_row_;
+  int64_t first_column_;
+  Access::Workspace workspace_{};
+  u8* totals_ = nullptr;
+  Operand* values_ = nullptr;
+};
+
+Interpreter::Interpreter(const sdk::Program& program, const Setup& setup, Role role)
+    : program_(program), target_(setup.target), role_(role), steps_(program, setup, role == Role::activation) {
+  accesses_.reserve(steps_.accesses.size());
+  for (const sdk::Instruction* instruction : steps_.accesses) accesses_.emplace_back(program, *instruction, setup);
+
+  const int64_t rows = setup.largest(program.rows()), columns = setup.largest(program.columns());
+  const int64_t kept_row = reduces() ? std::min(columns, longest_kept_row) : 0;
+  capacity_ = round_up(std::max(std::min(rows * columns, crossed_tile), kept_row), widest_lanes);
+  row_capacity_ = round_up(std::min(rows, plain_tile), widest_lanes);
+  totals_bytes_ = static_cast<int64_t>(steps_.reductions.size() * sizeof(double)) * row_capacity_;
+  scratch_bytes_ = round_up((steps_.slot_count + 3) * slot_bytes(capacity_) + totals_bytes_ +
+                                steps_.slot_count * int64_t{sizeof(Operand)}, 2 * cache_line);
+}
+
+void Interpreter::resize(Symbols symbols) {
+  rows_ = columns_ = 1;
+  for (size_t axis = 0; axis < program_.shape.size(); ++axis) {
+    (axis < program_.outer_rank ? rows_ : columns_) *= program_.shape[axis].at(symbols);
+  }
+  for (Access& access : accesses_) access.resize(symbols);
+  choose_tile();
+}
+
+void Interpreter::choose_tile() {
+  bool along_columns = false, along_rows = false;
+  int64_t stored_bytes = 0;
+  for (const Step& step : steps_.whole) {
+    if ((step.action != Action::load && step.action != Action::store) || step.per_row) continue;
+    const Access& access = accesses_[step.item];
+    along_columns |= access.runs_along_columns();
+    along_rows |= access.runs_along_rows() && !access.runs_along_columns();
+    if (step.action == Action::store) stored_bytes += rows_ * columns_ * access.element_bytes();
+  }
+  streaming_ = stored_bytes >= streaming_bytes;
+
+  // Vectors go across the rows if memory does, or if a row is too short to fill one.
+  const bool short_rows = columns_ < widest_lanes && rows_ > columns_ && (reduces() || !along_columns);
+  column_major_ = role_ == Role::alone && ((along_rows && !along_columns) || short_rows);
+  if (column_major_) {
+    tile_rows_ = std::min(rows_, columns_ < widest_lanes ? plain_tile / columns_ : plain_tile);
+    tile_columns_ = std::min(columns_, plain_tile / tile_rows_);
+  } else if (reduces() && columns_ <= longest_kept_row) {
+    tile_columns_ = columns_;
+    tile_rows_ = std::max<int64_t>((along_rows ? crossed_tile : plain_tile) / columns_, 1);
+  } else if (along_rows && rows_ >= widest_lanes) {
+    tile_columns_ = std::min(columns_, role_ == Role::activation ? FloatRows::chunk_length : crossed_side);
+    tile_rows_ = crossed_tile / tile_columns_;
+  } else {
+    // An epilogue meets only a narrow block of the columns at a time.
+    tile_columns_ = std::min(columns_, role_ == Role::epilogue ? 256 : plain_tile);
+    tile_rows_ = plain_tile / tile_columns_;
+  }
+  // Whole vectors, so that loads can leave the values where they are.
+  if (tile_rows_ > widest_lanes && tile_rows_ < rows_) tile_rows_ -= tile_rows_ % widest_lanes;
+  tile_rows_ = std::min({tile_rows_, rows_, plain_tile});
+}
+
+void* Interpreter::totals_of(const Step& step, u8* totals) const {
+  return totals + step.item * row_capacity_ * int64_t{sizeof(double)};
+}
+
+void Interpreter::run(const Frame& frame, Range rows, Range columns) const {
+  Execution execution(*this, frame, rows, columns);
+  for (int64_t done = 0; done < rows.count; done += tile_rows_) {
+    const Range piece{rows.first + done, std::min(tile_rows_, rows.count - done)};
+    if (!needs_sweeps()) {
+      execution.sweep(steps_.whole, piece, columns);
+      continue;
+    }
+    for (const Sweep& sweep : steps_.sweeps) execution.sweep(sweep, piece, columns);
+    execution.sweep(steps_.per_row, piece, {0, 1});
+  }
+}
+
+void Interpreter::run_sweep(const Frame& frame, int sweep, Range rows, Range columns, u8* totals) const {
+  Execution(*this, frame, rows, columns, totals).sweep(steps_.sweeps[sweep], rows, columns);
+}
+
+void Interpreter::finish_rows(const Frame& frame, Range rows, u8* totals) const {
+  Execution(*this, frame, rows, {}, totals).sweep(steps_.per_row, rows, {0, 1});
+}
+
+void Interpreter::merge_totals(int sweep, int64_t rows, u8* totals, int64_t count) const {
+  for (const Step& step : steps_.sweeps[sweep]) {
+    if (step.action != Action::fold) continue;
+    const auto part = [&](int64_t i) { return totals_of(step, totals + i * totals_bytes_); };
+    const auto merge = target_.reductions.merge(step.instruction->op, step.integers);
+    for (int64_t i = 1; i < count; ++i) merge(part(i), rows, 1, part(0));
+    for (int64_t i = 1; i < count; ++i) std::memcpy(part(i), part(0), rows * sizeof(double));
+  }
+}
+
+}  // namespace tenon::cpu

@@ -1,0 +1,198 @@
+#include "plugins/cpu/program/steps.h"
+
+#include "plugins/cpu/program/access.h"
+
+namespace tenon::cpu {
+namespace {
+
+using Kind = sdk::Instruction::Kind;
+using Action = Step::Action;
+using sdk::no_register;
+using sdk::Register;
+
+struct Facts {
+  bool per_row = true;
+  int depth = 0;  // how many sweeps must come before it
+  int item = 0;
+};
+
+class SweepBuilder {
+ public:
+  SweepBuilder(const sdk::Program& program, const Setup& setup, bool delivers, Steps& steps)
+      : code_(program.code), setup_(setup), delivers_(delivers), steps_(steps), facts_(code_.size()) {
+    for (size_t i = 0; i < code_.size(); ++i) {
+      const sdk::Instruction& instruction = code_[i];
+      Facts& facts = facts_[i];
+      const Shape& strides = instruction.layout.strides;
+      facts.per_row = instruction.kind != Kind::product;
+      for (size_t axis = program.outer_rank; axis < strides.size(); ++axis) facts.per_row &= strides[axis] == 0;
+      for (const Register arg : instruction.args) {
+        if (arg == no_register) continue;
+        facts.per_row &= facts_[arg].per_row;
+        facts.depth = std::max(facts.depth, facts_[arg].depth);
+      }
+      if (instruction.kind == Kind::reduce) {
+        facts = {true, facts.depth + 1, static_cast<int>(steps.reductions.size())};
+        steps.reductions.push_back(&instruction);
+        deepest_ = std::max(deepest_, facts.depth);
+      } else if (instruction.kind == Kind::load || instruction.kind == Kind::store || instruction.kind == Kind::position) {
+        facts.item = static_cast<int>(steps.accesses.size());
+        steps.accesses.push_back(&instruction);
+      }
+      store_count_ += instruction.kind == Kind::store;
+    }
+  }
+
+  int deepest() const { return deepest_; }
+
+  // The steps for the stores and reductions that `wanted` picks.
+  template <class Wanted>
+  Sweep build(Wanted wanted, bool delivers) {
+    const auto count = static_cast<Register>(code_.size());
+    std::vector<bool> goal(count), needed(count);
+    needed.back() = delivers && delivers_;
+    for (Register i = count - 1; i >= 0; --i) {
+      const bool is_sink = code_[i].kind == Kind::store || code_[i].kind == Kind::reduce;
+      goal[i] = is_sink && wanted(code_[i].kind, facts_[i]);
+      if (is_sink ? !goal[i] : !needed[i]) continue;
+      for (const Register arg : code_[i].args) {
+        if (arg != no_register) needed[arg] = true;
+      }
+    }
+
+    sweep_.clear();
+    value_.assign(count, -1);
+    spread_.assign(count, -1);
+    for (Register i = 0; i < count; ++i) {
+      if (goal[i] && code_[i].kind == Kind::reduce) add(Action::fold, i, {per_point(code_[i].args[0]), -1, -1}).per_row = false;
+      if (needed[i]) compute(i);
+    }
+    // Stores come last, so that every load sees memory as it was.
+    for (Register i = 0; i < count; ++i) {
+      if (goal[i] && code_[i].kind == Kind::store) compute(i);
+    }
+    if (delivers && delivers_) add(Action::deliver, count - 1, {per_point(count - 1), -1, -1}).per_row = false;
+    assign_slots();
+    return std::move(sweep_);
+  }
+
+ private:
+  // Until assign_slots(), a step's arguments are the numbers of the steps that make them.
+  Step& add(Action action, Register i, std::array<Slot, 3> args) {
+    Step step{action, &code_[i], facts_[i].per_row};
+    step.integers = holds_integers(code_[code_[i].kind == Kind::store ? code_[i].args[1] : i].type);
+    step.item = facts_[i].item;
+    step.args = args;
+    return sweep_.emplace_back(step);
+  }
+
+  int last_step() const { return static_cast<int>(sweep_.size()) - 1; }
+
+  int per_point(Register i) {
+    if (!facts_[i].per_row) return value_[i];
+    if (spread_[i] < 0) {
+      add(Action::spread, i, {value_[i], -1, -1}).per_row = false;
+      spread_[i] = last_step();
+    }
+    return spread_[i];
+  }
+
+  void compute(Register i) {
+    const sdk::Instruction& instruction = code_[i];
+    const bool has_index = (instruction.kind == Kind::load || instruction.kind == Kind::store) && instruction.args[0] != no_register;
+    std::array<Slot, 3> args{-1, -1, -1};
+    bool from_integers = false;
+    for (size_t a = 0; a < args.size() && instruction.kind != Kind::reduce; ++a) {
+      const Register arg = instruction.args[a];
+      if (arg == no_register) continue;
+      args[a] = facts_[i].per_row || (has_index && a == 0) ? value_[arg] : per_point(arg);
+      from_integers = holds_integers(code_[arg].type);
+    }
+    Step& step = add(action_of(instruction.kind), i, args);
+    step.index_per_row = has_index && facts_[instruction.args[0]].per_row;
+    if (instruction.kind == Kind::apply) step.map = setup_.target.maps.apply(instruction.op, from_integers);
+    if (instruction.kind == Kind::cast) step.map = setup_.target.maps.cast(from_integers, instruction.type);
+    if (instruction.kind == Kind::store && store_count_ > 1) {
+      for (const Slot arg : args) {  // an earlier store might overwrite what it borrowed
+        if (arg >= 0) sweep_[arg].may_borrow = false;
+      }
+    }
+    value_[i] = last_step();
+  }
+
+  static Action action_of(Kind kind) {
+    // clang-format off
+    switch (kind) {
+      case Kind::number: return Action::number;
+      case Kind::position: return Action::position;
+      case Kind::load: return Action::load;
+      case Kind::store: return Action::store;
+      case Kind::reduce: return Action::total;
+      case Kind::product: return Action::product;
+      case Kind::angle: return Action::angle;
+      default: return Action::map;
+    }
+    // clang-format on
+  }
+
+  // A slot is free again after its value's last use. The latest one freed is the warmest.
+  void assign_slots() {
+    std::vector<int> last_use(sweep_.size());
+    for (int s = 0; s <= last_step(); ++s) {
+      for (const Slot arg : sweep_[s].args) {
+        if (arg >= 0) last_use[arg] = s;
+      }
+    }
+    std::vector<Slot> free;
+    int used = 0;
+    for (int s = 0; s <= last_step(); ++s) {
+      Step& step = sweep_[s];
+      const auto release = [&](bool floats_only) {
+        for (const Slot arg : step.args) {
+          if (arg < 0 || last_use[arg] != s || (floats_only && sweep_[arg].integers)) continue;
+          free.push_back(sweep_[arg].result);
+          last_use[arg] = -1;
+        }
+      };
+      if (step.action == Action::map && !step.integers) release(true);
+      if (step.action != Action::fold && step.action != Action::store && step.action != Action::deliver) {
+        if (free.empty()) free.push_back(used++);
+        step.result = free.back();
+        free.pop_back();
+      }
+      release(false);
+      for (Slot& arg : step.args) {
+        if (arg >= 0) arg = sweep_[arg].result;
+      }
+    }
+    steps_.slot_count = std::max(steps_.slot_count, used);
+  }
+
+  const std::vector<sdk::Instruction>& code_;
+  const Setup& setup_;
+  bool delivers_;
+  Steps& steps_;
+  std::vector<Facts> facts_;
+  int deepest_ = 0;
+  int store_count_ = 0;
+
+  Sweep sweep_;
+  std::vector<int> value_;   // for each register, the step that makes it
+  std::vector<int> spread_;  // and the one that spreads it
+};
+
+}  // namespace
+
+Steps::Steps(const sdk::Program& program, const Setup& setup, bool delivers) {
+  SweepBuilder builder(program, setup, delivers, *this);
+  whole = builder.build([](Kind, const Facts&) { return true; }, true);
+  if (reductions.empty()) return;
+  for (int depth = 1; depth <= builder.deepest(); ++depth) {
+    sweeps.push_back(builder.build([&](Kind kind, const Facts& facts) { return kind == Kind::reduce && facts.depth == depth; }, false));
+  }
+  Sweep last = builder.build([](Kind kind, const Facts& facts) { return kind == Kind::store && !facts.per_row; }, true);
+  if (!last.empty()) sweeps.push_back(std::move(last));
+  per_row = builder.build([](Kind kind, const Facts& facts) { return kind == Kind::store && facts.per_row; }, false);
+}
+
+}  // namespace tenon::cpu

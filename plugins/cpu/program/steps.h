@@ -1,0 +1,58 @@
+// A program as the interpreter runs it: sweeps over the columns, each a list of steps on whole tiles.
+#pragma once
+
+#include <vector>
+
+#include "plugins/cpu/context.h"
+
+namespace tenon::cpu {
+
+// One of a thread's buffers, each of which holds a tile.
+using Slot = int;
+
+struct Step {
+  enum class Action {
+    number,
+    position,
+    load,
+    product,
+    angle,
+    map,
+    spread,  // from a value for each row to one for each point
+    fold,    // adds the tile to a reduction's totals
+    total,   // reads those, once they are complete
+    store,
+    deliver  // hands the program's last register to the caller
+  };
+
+  Action action = Action::map;
+  const sdk::Instruction* instruction = nullptr;
+  bool per_row = false;        // it works on one value for each row
+  bool index_per_row = false;  // for a load or store
+  bool integers = false;       // of the result, or of what it stores
+  bool may_borrow = true;      // for a load
+  int item = 0;                // which access, or which reduction
+  MapKernels::Map map = nullptr;
+  std::array<Slot, 3> args{-1, -1, -1};
+  Slot result = -1;
+};
+
+using Sweep = std::vector<Step>;
+
+struct Steps {
+  Steps(const sdk::Program& program, const Setup& setup, bool delivers);
+
+  std::vector<const sdk::Instruction*> accesses;
+  std::vector<const sdk::Instruction*> reductions;
+  int slot_count = 0;
+
+  // All of the program, for tiles that hold whole rows, or if it has no reductions.
+  Sweep whole;
+
+  // Otherwise each of these goes over all the columns in turn, and works out again whatever it needs
+  // besides the totals. Then `per_row` stores what is the same for all columns.
+  std::vector<Sweep> sweeps;
+  Sweep per_row;
+};
+
+}  // namespace tenon::cpu

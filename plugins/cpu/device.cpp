@@ -32,7 +32,8 @@ Device::Device(const sdk::DeviceOptions& options)
 
 int64_t Device::property(std::string_view name) const {
   if (name == "threads") return pool.threads();
-  if (name == "free_bytes") return std::atol(proc_entry("/proc/meminfo", "MemAvailable").c_str()) * 1024;
+  if (name == "free_bytes")
+    return std::atol(proc_entry("/proc/meminfo", "MemAvailable").c_str()) * 1024;
   fail(TN_NOT_FOUND, "cpu: there is no property '", name, "'; there are threads and free_bytes");
 }
 

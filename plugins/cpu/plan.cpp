@@ -12,7 +12,8 @@ Plan::Plan(Device& device, const tn_part& part)
     : device_(device), schedule_(sdk::compile(part)), symbols_(part.symbol_count) {
   const Setup setup{device.target, device.pool.threads(), schedule_};
   for (const sdk::Group& group : schedule_.groups) {
-    passes_.push_back(std::visit([&](const auto& work) { return make_pass(work, setup); }, group.work));
+    passes_.push_back(
+        std::visit([&](const auto& work) { return make_pass(work, setup); }, group.work));
     scratch_bytes_ = std::max(scratch_bytes_, passes_.back()->scratch_bytes());
   }
 }
@@ -25,7 +26,8 @@ void Plan::run(const tn_run& run) {
     sized_ = true;
   }
   BadIndex bad;
-  const Context context{run, device_.pool, static_cast<u8*>(run.arena) + schedule_.arena_bytes, bad};
+  const Context context{run, device_.pool, static_cast<u8*>(run.arena) + schedule_.arena_bytes,
+                        bad};
   for (size_t i = 0; i < passes_.size(); ++i) {
     passes_[i]->run(context);
     if (bad.found) {

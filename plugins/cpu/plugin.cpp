@@ -53,7 +53,8 @@ void add_plans(tn_plugin& table) {
   table.supports = [](void*, const tn_node* node) {
     return guarded([&] { sdk::check_supported(*node); });
   };
-  table.plan_create = [](void* device, const tn_part* part, void** out_plan, uint64_t* out_arena_bytes) {
+  table.plan_create = [](void* device, const tn_part* part, void** out_plan,
+                         uint64_t* out_arena_bytes) {
     return guarded([&] {
       auto* plan = new Plan(object<Device>(device), *part);
       *out_plan = plan;
@@ -70,7 +71,8 @@ void add_plans(tn_plugin& table) {
 }
 
 void add_memory(tn_plugin& table) {
-  table.allocate = [](void*, tn_memory_kind, uint64_t bytes, void*, void** out_memory, void** out_address) {
+  table.allocate = [](void*, tn_memory_kind, uint64_t bytes, void*, void** out_memory,
+                      void** out_address) {
     return guarded([&] {
       auto* memory = new Memory(bytes);
       *out_memory = memory;
@@ -88,8 +90,11 @@ void add_memory(tn_plugin& table) {
 }
 
 void add_constants(tn_plugin& table) {
-  table.constant_create = [](void* device, tn_type type, uint32_t rank, const int64_t* shape, const void* data, void** out_constant) {
-    return guarded([&] { *out_constant = new Constant(object<Device>(device).pool, type, {shape, rank}, data); });
+  table.constant_create = [](void* device, tn_type type, uint32_t rank, const int64_t* shape,
+                             const void* data, void** out_constant) {
+    return guarded([&] {
+      *out_constant = new Constant(object<Device>(device).pool, type, {shape, rank}, data);
+    });
   };
   table.constant_read = [](void* constant, void* data) {
     return guarded([&] { object<Constant>(constant).read(data); });

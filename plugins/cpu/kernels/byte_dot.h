@@ -6,8 +6,8 @@
 HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::TENON_CPU_TARGET {
 
-// Activations are signed, from -127 to 127. Weights from 0 to 127 suit every target. Larger ones are
-// unsigned if this holds, and signed otherwise.
+// Activations are signed, from -127 to 127. Weights from 0 to 127 suit every target. Larger ones
+// are unsigned if this holds, and signed otherwise.
 constexpr bool takes_unsigned_weights = HWY_ARCH_X86 && TENON_BYTE_DOT;
 
 // A sum of products with weights from 0 to `largest`, or of any byte if that is 255.
@@ -46,11 +46,13 @@ class ByteDot {
     asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(total) : "x"(weights.raw), "x"(activations.raw));
 #elif TENON_BYTE_DOT
     asm(".arch_extension dotprod\nsdot %0.4s, %1.16b, %2.16b"
-        : "+w"(total) : "w"(weights.raw), "w"(activations.raw));
+        : "+w"(total)
+        : "w"(weights.raw), "w"(activations.raw));
 #else
     const int8x16_t w = vreinterpretq_s8_s32(weights.raw);
     const int8x16_t x = vreinterpretq_s8_s32(activations.raw);
-    total = vpadalq_s16(total, vpaddq_s16(vmull_s8(vget_low_s8(w), vget_low_s8(x)), vmull_high_s8(w, x)));
+    total = vpadalq_s16(total,
+                        vpaddq_s16(vmull_s8(vget_low_s8(w), vget_low_s8(x)), vmull_high_s8(w, x)));
 #endif
     total_ = Ints{total};
   }
@@ -68,16 +70,27 @@ class ByteDot {
   using Shorts = decltype(hn::Zero(i16s));
 
 #if HWY_TARGET == HWY_AVX3
-  static HWY_INLINE Shorts multiply_pairs(Ints a, Ints b) { return {_mm512_maddubs_epi16(a.raw, b.raw)}; }
+  static HWY_INLINE Shorts multiply_pairs(Ints a, Ints b) {
+    return {_mm512_maddubs_epi16(a.raw, b.raw)};
+  }
   static HWY_INLINE Ints with_sign_of(Ints x, Ints sign) {
-    return {_mm512_mask_sub_epi8(x.raw, _mm512_movepi8_mask(sign.raw), _mm512_setzero_si512(), x.raw)};
+    return {
+        _mm512_mask_sub_epi8(x.raw, _mm512_movepi8_mask(sign.raw), _mm512_setzero_si512(), x.raw)};
   }
 #elif HWY_TARGET == HWY_AVX2
-  static HWY_INLINE Shorts multiply_pairs(Ints a, Ints b) { return {_mm256_maddubs_epi16(a.raw, b.raw)}; }
-  static HWY_INLINE Ints with_sign_of(Ints x, Ints sign) { return {_mm256_sign_epi8(x.raw, sign.raw)}; }
+  static HWY_INLINE Shorts multiply_pairs(Ints a, Ints b) {
+    return {_mm256_maddubs_epi16(a.raw, b.raw)};
+  }
+  static HWY_INLINE Ints with_sign_of(Ints x, Ints sign) {
+    return {_mm256_sign_epi8(x.raw, sign.raw)};
+  }
 #else
-  static HWY_INLINE Shorts multiply_pairs(Ints a, Ints b) { return {_mm_maddubs_epi16(a.raw, b.raw)}; }
-  static HWY_INLINE Ints with_sign_of(Ints x, Ints sign) { return {_mm_sign_epi8(x.raw, sign.raw)}; }
+  static HWY_INLINE Shorts multiply_pairs(Ints a, Ints b) {
+    return {_mm_maddubs_epi16(a.raw, b.raw)};
+  }
+  static HWY_INLINE Ints with_sign_of(Ints x, Ints sign) {
+    return {_mm_sign_epi8(x.raw, sign.raw)};
+  }
 #endif
 
   Shorts partial_;

@@ -1,5 +1,5 @@
-// Products with weights of a float type. A few rows read the weights where they are; more rows share
-// a copy of one chunk of one panel, widened to F32.
+// Products with weights of a float type. A few rows read the weights where they are; more rows
+// share a copy of one chunk of one panel, widened to F32.
 #include "plugins/cpu/kernels/simd.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -61,7 +61,8 @@ HWY_NOINLINE void pack_chunk(const T* data, const FloatMatrix part, float* packe
     float* to = packed + column;
     int64_t k = 0;
     if (part.column_stride == 1 || count == 0) {
-      for (; k < part.depth; ++k) store(load_first(first + k * part.depth_stride, count), to + k * panel_width);
+      for (; k < part.depth; ++k)
+        store(load_first(first + k * part.depth_stride, count), to + k * panel_width);
     } else if (part.depth_stride == 1) {
       for (; k + lanes <= part.depth; k += lanes) {
         Floats square[lanes];
@@ -76,7 +77,8 @@ HWY_NOINLINE void pack_chunk(const T* data, const FloatMatrix part, float* packe
     }
     for (; k < part.depth; ++k) {
       T gathered[lanes] = {};
-      for (int64_t i = 0; i < count; ++i) gathered[i] = first[i * part.column_stride + k * part.depth_stride];
+      for (int64_t i = 0; i < count; ++i)
+        gathered[i] = first[i * part.column_stride + k * part.depth_stride];
       store(load(gathered), to + k * panel_width);
     }
   }
@@ -86,9 +88,12 @@ HWY_NOINLINE void multiply_packed(const float* activations, int64_t rows, const 
                                   int64_t depth, Products products, bool accumulate) {
   // Tiles of even height, so that none is too low to fill the pipeline.
   for (int64_t tiles = divide_up(rows, tile_rows); tiles > 0; --tiles) {
-    const int64_t height = std::min<int64_t>(rows, rows <= tile_rows * (tiles - 1) + 4 && tiles <= 2 ? divide_up(rows, tiles) : tile_rows);
+    const int64_t height = std::min<int64_t>(rows, rows <= tile_rows * (tiles - 1) + 4 && tiles <= 2
+                                                       ? divide_up(rows, tiles)
+                                                       : tile_rows);
     with_constant<tile_rows>(height, [&](auto constant) TN_LAMBDA {
-      multiply_tile<constant>(activations, Strided<float>{packed, panel_width}, depth, products, accumulate);
+      multiply_tile<constant>(activations, Strided<float>{packed, panel_width}, depth, products,
+                              accumulate);
     });
     rows -= height;
     activations += height * pitch;
@@ -104,11 +109,13 @@ void multiply_panels(FloatRows activations, int64_t rows, const FloatMatrix& wei
     FloatMatrix part = weights;
     part.columns = std::min<int64_t>(panel_width, weights.columns - column);
     part.depth = std::min(chunk_depth, weights.depth - k);
-    const T* data = static_cast<const T*>(weights.data) + column * weights.column_stride + k * weights.depth_stride;
+    const T* data = static_cast<const T*>(weights.data) + column * weights.column_stride +
+                    k * weights.depth_stride;
     const Products to{products.data + column, products.stride};
     if (rows <= few_rows && part.column_stride == 1 && part.columns == panel_width) {
       with_constant<few_rows>(rows, [&](auto constant) TN_LAMBDA {
-        multiply_tile<constant>(activations.at(0, k), Strided<T>{data, part.depth_stride}, part.depth, to, accumulate || k > 0);
+        multiply_tile<constant>(activations.at(0, k), Strided<T>{data, part.depth_stride},
+                                part.depth, to, accumulate || k > 0);
       });
     } else {
       pack_chunk(data, part, packed);
@@ -120,7 +127,8 @@ void multiply_panels(FloatRows activations, int64_t rows, const FloatMatrix& wei
   const int64_t chunks = divide_up(weights.depth, chunk_depth);
   for (int64_t i = 0; i < panels * chunks; ++i) {
     const bool across = weights.column_stride == 1;
-    multiply_part((across ? i % panels : i / chunks) * panel_width, (across ? i / panels : i % chunks) * chunk_depth);
+    multiply_part((across ? i % panels : i / chunks) * panel_width,
+                  (across ? i / panels : i % chunks) * chunk_depth);
   }
 }
 
@@ -133,7 +141,9 @@ HWY_INLINE void sum_each(Floats (&vectors)[count], float* sums) {
     TN_UNROLL
     for (int i = 0; i < count; i += 2) {
       const Floats high = vectors[std::min(i + 1, left - 1)];
-      if (i < left) vectors[i / 2] = hn::ConcatEven(f32s, high, vectors[i]) + hn::ConcatOdd(f32s, high, vectors[i]);
+      if (i < left)
+        vectors[i / 2] =
+            hn::ConcatEven(f32s, high, vectors[i]) + hn::ConcatOdd(f32s, high, vectors[i]);
     }
     left = std::max(left / 2, 1);
   }
@@ -151,7 +161,8 @@ HWY_NOINLINE void multiply_dots(FloatRows activations, const FloatMatrix weights
     const T* lines[dot_columns];
     TN_UNROLL
     for (int c = 0; c < dot_columns; ++c) {
-      lines[c] = static_cast<const T*>(weights.data) + std::min(column + c, weights.columns - 1) * weights.column_stride;
+      lines[c] = static_cast<const T*>(weights.data) +
+                 std::min(column + c, weights.columns - 1) * weights.column_stride;
     }
     Floats sums[count];
     TN_UNROLL
@@ -192,23 +203,27 @@ template <class T>
 void multiply_floats(FloatRows activations, int64_t rows, const FloatMatrix& weights,
                      Products products, bool accumulate) {
   const bool thin = rows <= few_rows || weights.columns <= 2 * dot_columns;
-  if (!thin || weights.depth_stride != 1 || (weights.depth < lanes && weights.columns > dot_columns)) {
+  if (!thin || weights.depth_stride != 1 ||
+      (weights.depth < lanes && weights.columns > dot_columns)) {
     return multiply_panels<T>(activations, rows, weights, products, accumulate);
   }
   constexpr int64_t stretch = 512 * lanes;  // a longer sum in one lane would lose digits
   for (int64_t k = 0; k < weights.depth; k += stretch) {
     for (int64_t row = 0; row < rows; row += dot_rows) {
-      with_constant<dot_rows>(std::min<int64_t>(dot_rows, rows - row), [&](auto constant) TN_LAMBDA {
-        multiply_dots<constant, T>({activations.at(row, 0), activations.capacity}, weights,
-                                   {k, std::min(stretch, weights.depth - k)},
-                                   {products.data + row * products.stride, products.stride}, accumulate || k > 0);
-      });
+      with_constant<dot_rows>(
+          std::min<int64_t>(dot_rows, rows - row), [&](auto constant) TN_LAMBDA {
+            multiply_dots<constant, T>({activations.at(row, 0), activations.capacity}, weights,
+                                       {k, std::min(stretch, weights.depth - k)},
+                                       {products.data + row * products.stride, products.stride},
+                                       accumulate || k > 0);
+          });
     }
   }
 }
 
 DenseKernels::Multiply find_multiply(tn_type weights) {
-  return visit_float(weights, []<class T>(T) -> DenseKernels::Multiply { return multiply_floats<T>; });
+  return visit_float(weights,
+                     []<class T>(T) -> DenseKernels::Multiply { return multiply_floats<T>; });
 }
 
 }  // namespace

@@ -34,7 +34,8 @@ struct MapKernels {
 struct MoveKernels {
   using Convert = void (*)(const void* from, void* to, int64_t count);
 
-  // Element i of line j, which starts `starts[j]` elements into the tensor, is tile[i * stride + j].
+  // Element i of line j, which starts `starts[j]` elements into the tensor, is tile[i * stride +
+  // j].
   struct Lines {
     const int64_t* starts;
     int64_t count;

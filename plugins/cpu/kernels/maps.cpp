@@ -20,7 +20,8 @@ template <class Function, class Result, class... Args>
 HWY_INLINE void map_cursors(Result* result, int64_t count, Cursor<Args>... args) {
   for (int64_t done = 0; done < count; done += widest_lanes, ((args.at += args.step), ...)) {
     if constexpr (std::is_same_v<decltype(Function()(args.at...)), Floats>) {
-      for (int i = 0; i < widest_lanes; i += lanes) store(Function()(args.at + i...), result + done + i);
+      for (int i = 0; i < widest_lanes; i += lanes)
+        store(Function()(args.at + i...), result + done + i);
     } else {
       Result values[widest_lanes];  // apart from the operands, so that the compiler vectorises
 #pragma GCC unroll 1
@@ -35,7 +36,8 @@ template <class Function, class Result, class... Args>
 void map_operands(const Operand* operands, void* result, int64_t count) {
   [&]<size_t... i>(std::index_sequence<i...>) TN_LAMBDA {
     map_cursors<Function>(static_cast<Result*>(result), count, Cursor<Args>(operands[i])...);
-  }(std::index_sequence_for<Args...>());
+  }
+  (std::index_sequence_for<Args...>());
 }
 
 template <class Function>

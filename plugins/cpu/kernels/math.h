@@ -37,8 +37,8 @@ HWY_INLINE Floats exp(Floats x) {
   const Floats shifted = hn::MulAdd(x, splat(1.442695041F), rounder);
   const Floats n = shifted - rounder;
   const Floats r = hn::MulAdd(n, splat(2.12194440e-4F), hn::MulAdd(n, splat(-0.693359375F), x));
-  const Floats power =
-      polynomial(r, 1.0F, 1.0F, 0.49999994F, 0.166665211F, 4.16683890e-2F, 8.36871006e-3F, 1.38146130e-3F);
+  const Floats power = polynomial(r, 1.0F, 1.0F, 0.49999994F, 0.166665211F, 4.16683890e-2F,
+                                  8.36871006e-3F, 1.38146130e-3F);
 #if HWY_TARGET == HWY_AVX3
   return hn::IfThenZeroElse(vanishes, Floats{_mm512_scalef_ps(power.raw, n.raw)});
 #else
@@ -75,8 +75,8 @@ HWY_INLINE Floats cos(Floats x) {
 }
 
 HWY_INLINE Floats tanh(Floats x) {
-  const Floats series =
-      x * polynomial(x * x, 1.0F, -1.0F / 3, 2.0F / 15, -17.0F / 315, 62.0F / 2835, -1382.0F / 155925);
+  const Floats series = x * polynomial(x * x, 1.0F, -1.0F / 3, 2.0F / 15, -17.0F / 315,
+                                       62.0F / 2835, -1382.0F / 155925);
   const Floats decay = exp(hn::Abs(x) * splat(-2.0F));
   const Floats size = (splat(1.0F) - decay) / (splat(1.0F) + decay);
   return hn::IfThenElse(hn::Abs(x) < splat(0.35F), series, hn::CopySign(size, x));
@@ -85,14 +85,16 @@ HWY_INLINE Floats tanh(Floats x) {
 // For x >= 0, by a Chebyshev fit whose relative error is 1.2e-7 everywhere.
 HWY_INLINE Floats erfc(Floats x) {
   const Floats t = splat(1.0F) / hn::MulAdd(x, splat(0.5F), splat(1.0F));
-  const Floats fit = polynomial(t, -1.26551223F, 1.00002368F, 0.37409196F, 0.09678418F, -0.18628806F,
-                                0.27886807F, -1.13520398F, 1.48851587F, -0.82215223F, 0.17087277F);
+  const Floats fit =
+      polynomial(t, -1.26551223F, 1.00002368F, 0.37409196F, 0.09678418F, -0.18628806F, 0.27886807F,
+                 -1.13520398F, 1.48851587F, -0.82215223F, 0.17087277F);
   return t * exp(hn::NegMulAdd(x, x, fit));
 }
 
 HWY_INLINE Floats erf(Floats x) {
-  const Floats series = x * splat(1.128379167F) *
-                        polynomial(x * x, 1.0F, -1.0F / 3, 1.0F / 10, -1.0F / 42, 1.0F / 216, -1.0F / 1320);
+  const Floats series =
+      x * splat(1.128379167F) *
+      polynomial(x * x, 1.0F, -1.0F / 3, 1.0F / 10, -1.0F / 42, 1.0F / 216, -1.0F / 1320);
   const Floats size = splat(1.0F) - erfc(hn::Abs(x));
   return hn::IfThenElse(hn::Abs(x) < splat(0.5F), series, hn::CopySign(size, x));
 }
@@ -125,10 +127,12 @@ HWY_INLINE Floats pow(Floats base, Floats exponent) {
   constexpr hn::Half<hn::ScalableTag<float>> half;
   const auto power = [&](auto a, auto b) TN_LAMBDA {
     const auto logarithm = hn::Log(f64s, hn::PromoteTo(f64s, a)) * hn::PromoteTo(f64s, b);
-    return hn::DemoteTo(half, hn::Exp(f64s, hn::Clamp(logarithm, hn::Set(f64s, -200), hn::Set(f64s, 200))));
+    return hn::DemoteTo(
+        half, hn::Exp(f64s, hn::Clamp(logarithm, hn::Set(f64s, -200), hn::Set(f64s, 200))));
   };
-  const Floats result = hn::Combine(f32s, power(hn::UpperHalf(half, size), hn::UpperHalf(half, exponent)),
-                                    power(hn::LowerHalf(half, size), hn::LowerHalf(half, exponent)));
+  const Floats result =
+      hn::Combine(f32s, power(hn::UpperHalf(half, size), hn::UpperHalf(half, exponent)),
+                  power(hn::LowerHalf(half, size), hn::LowerHalf(half, exponent)));
   const Floats sign_if_odd = as_floats(hn::ShiftLeft<31>(hn::ConvertTo(i32s, exponent)));
   return result | (base & sign_if_odd);
 }

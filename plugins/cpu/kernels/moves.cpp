@@ -67,7 +67,8 @@ template <class T>
 void read_across(const void* tensor, const Lines& shared_lines, float* tile) {
   const Lines lines = shared_lines;  // a copy, which no store can change
   copy_across([&](int64_t j) TN_LAMBDA { return static_cast<const T*>(tensor) + lines.starts[j]; },
-              [&](int64_t i) TN_LAMBDA { return tile + i * lines.stride; }, lines.count, lines.length);
+              [&](int64_t i) TN_LAMBDA { return tile + i * lines.stride; }, lines.count,
+              lines.length);
 }
 
 template <class T>
@@ -80,7 +81,8 @@ void write_across(const float* tile, const Lines& shared_lines, void* tensor) {
 
 template <class T, class Via = T>
 MoveKernels::OfType integer_moves() {
-  return {convert_integers<T, Via, i64>, convert_integers<i64, Via, T>, convert_integers<i64, Via, T>};
+  return {convert_integers<T, Via, i64>, convert_integers<i64, Via, T>,
+          convert_integers<i64, Via, T>};
 }
 
 MoveKernels::OfType moves_of_type(tn_type type) {
@@ -100,7 +102,8 @@ void fill_floats(float value, float* to, int64_t count) {
 }
 
 void scale_floats(const float* from, float factor, float* to, int64_t count) {
-  for (int64_t i = 0; i < count; i += lanes) store_first(load_first(from + i, count - i) * splat(factor), to + i, count - i);
+  for (int64_t i = 0; i < count; i += lanes)
+    store_first(load_first(from + i, count - i) * splat(factor), to + i, count - i);
 }
 
 void finish_streams() { hwy::FlushStream(); }

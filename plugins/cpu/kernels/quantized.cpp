@@ -32,7 +32,8 @@ struct PackedCodes {
     // A little more than a unit, to cover the headers.
     if (first_sweep) {
       TN_UNROLL
-      for (int i = 0; i < Panels<F>::unit_bytes; i += cache_line) hwy::Prefetch(unit + prefetch_distance + i);
+      for (int i = 0; i < Panels<F>::unit_bytes; i += cache_line)
+        hwy::Prefetch(unit + prefetch_distance + i);
     }
     unit += Panels<F>::unit_bytes;
   }
@@ -42,7 +43,7 @@ using UnpackedUnit = int32_t[unit_quads][panel_width];
 
 struct UnpackedCodes {
   const UnpackedUnit* unit;
-  const u8* upcoming;     // packed weights to prefetch
+  const u8* upcoming;      // packed weights to prefetch
   int64_t lines_per_unit;  // of those
 
   template <int quad>
@@ -51,7 +52,8 @@ struct UnpackedCodes {
   }
   HWY_INLINE void advance(bool first_sweep) {
     if (first_sweep) {
-      for (int64_t i = 0; i < lines_per_unit; ++i, upcoming += cache_line) __builtin_prefetch(upcoming, 0, 2);
+      for (int64_t i = 0; i < lines_per_unit; ++i, upcoming += cache_line)
+        __builtin_prefetch(upcoming, 0, 2);
     }
     ++unit;
   }
@@ -59,8 +61,9 @@ struct UnpackedCodes {
 
 // `rows` rows times one chunk of a panel.
 template <Arithmetic kind, int rows, class Codes>
-HWY_NOINLINE void multiply_byte_tile(const ByteUnit* activations, Codes first_codes, const Scales& scales,
-                                     int64_t units, Products products, bool accumulate) {
+HWY_NOINLINE void multiply_byte_tile(const ByteUnit* activations, Codes first_codes,
+                                     const Scales& scales, int64_t units, Products products,
+                                     bool accumulate) {
   constexpr int vectors = byte_tile_vectors;
   constexpr int groups = unit_size / kind.group;
   constexpr int quads = unit_quads / groups;
@@ -74,13 +77,15 @@ HWY_NOINLINE void multiply_byte_tile(const ByteUnit* activations, Codes first_co
         ByteDot<kind.largest> dots[rows][vectors];
         TN_UNROLL
         for (int r = 0; r < rows; ++r) {
-          const int32_t bias = kind.has_min ? 0 : activations[r * chunk_units + u].corrections[g].bias;
+          const int32_t bias =
+              kind.has_min ? 0 : activations[r * chunk_units + u].corrections[g].bias;
           TN_UNROLL
           for (int v = 0; v < vectors; ++v) dots[r][v].start(bias);
         }
         for_each_constant<quads>([&](auto q) TN_LAMBDA {
           constexpr int quad = decltype(g)::value * quads + decltype(q)::value;
-          const Ints w[vectors] = {codes.template bytes<quad>(column), codes.template bytes<quad>(column + lanes)};
+          const Ints w[vectors] = {codes.template bytes<quad>(column),
+                                   codes.template bytes<quad>(column + lanes)};
           TN_UNROLL
           for (int r = 0; r < rows; ++r) {
             int32_t four;
@@ -98,7 +103,8 @@ HWY_NOINLINE void multiply_byte_tile(const ByteUnit* activations, Codes first_co
             const Floats scale = load(scales.scales[u * groups + g] + at) * splat(x.scale);
             sums[r][v] = hn::MulAdd(dots[r][v].total(), scale, sums[r][v]);
             if constexpr (kind.has_min) {
-              sums[r][v] = hn::NegMulAdd(load(scales.mins[u * groups + g] + at), splat(x.corrections[g].value_sum), sums[r][v]);
+              sums[r][v] = hn::NegMulAdd(load(scales.mins[u * groups + g] + at),
+                                         splat(x.corrections[g].value_sum), sums[r][v]);
             }
           }
         }
@@ -128,13 +134,15 @@ HWY_NOINLINE void unpack_codes(const u8* codes, int64_t units, UnpackedUnit* to)
 
 template <Arithmetic kind>
 HWY_NOINLINE void multiply_unpacked(const ByteUnit* activations, int64_t rows, UnpackedCodes codes,
-                                    const Scales& scales, int64_t units, Products products, bool accumulate) {
+                                    const Scales& scales, int64_t units, Products products,
+                                    bool accumulate) {
   const int64_t tiles = divide_up(rows, byte_tile_rows);
   codes.lines_per_unit = divide_up(codes.lines_per_unit, tiles);
   for (int64_t left = tiles; left > 0; --left) {
     const int64_t height = divide_up(rows, left);
     with_constant<byte_tile_rows>(height, [&](auto constant) TN_LAMBDA {
-      if constexpr (constant > 1) multiply_byte_tile<kind, constant>(activations, codes, scales, units, products, accumulate);
+      if constexpr (constant > 1)
+        multiply_byte_tile<kind, constant>(activations, codes, scales, units, products, accumulate);
     });
     rows -= height;
     activations += height * chunk_units;
@@ -158,11 +166,14 @@ void multiply_quantized(ByteRows activations, int64_t rows, const u8* weights, i
         for (int64_t i = 0; i < P::codes_at(length) + P::unit_bytes; i += cache_line) {
           hwy::Prefetch(weights + prefetch_distance + i);
         }
-        multiply_byte_tile<arithmetic_of<F>, 1>(activations.at(0, unit), PackedCodes<F>{codes}, scales, length, products, unit > 0);
+        multiply_byte_tile<arithmetic_of<F>, 1>(activations.at(0, unit), PackedCodes<F>{codes},
+                                                scales, length, products, unit > 0);
       } else {
         unpack_codes<F>(codes, length, unpacked);
-        const UnpackedCodes copy{unpacked, weights + P::bytes(length), divide_up(P::bytes(chunk_units), length * cache_line)};
-        multiply_unpacked<arithmetic_of<F>>(activations.at(0, unit), rows, copy, scales, length, products, unit > 0);
+        const UnpackedCodes copy{unpacked, weights + P::bytes(length),
+                                 divide_up(P::bytes(chunk_units), length * cache_line)};
+        multiply_unpacked<arithmetic_of<F>>(activations.at(0, unit), rows, copy, scales, length,
+                                            products, unit > 0);
       }
       weights += P::bytes(length);
     }
@@ -171,7 +182,8 @@ void multiply_quantized(ByteRows activations, int64_t rows, const u8* weights, i
 
 QuantizedKernels::OfType quantized_of_type(tn_type type) {
   return visit_format(type, []<class F>(F) {
-    return QuantizedKernels::OfType{{F::group, ByteLevels<F>::zero, F::has_min}, multiply_quantized<F>};
+    return QuantizedKernels::OfType{{F::group, ByteLevels<F>::zero, F::has_min},
+                                    multiply_quantized<F>};
   });
 }
 
@@ -181,7 +193,8 @@ void round_to_bytes(const float* values, int64_t units, Rounding rounding, ByteU
   for (ByteUnit* unit = rounded; unit < rounded + units; ++unit, values += unit_size) {
     // Compared as integers, so that a NaN wins and reaches the products through the scale.
     Ints sizes = splat(0);
-    for (int v = 0; v < vectors; ++v) sizes = hn::Max(sizes, as_ints(hn::Abs(load(values + v * lanes))));
+    for (int v = 0; v < vectors; ++v)
+      sizes = hn::Max(sizes, as_ints(hn::Abs(load(values + v * lanes))));
     const float largest = hn::GetLane(as_floats(hn::MaxOfLanes(i32s, sizes)));
     const Floats inverse = splat(largest > 0x1p-120F ? 127 / largest : 0);
     unit->scale = largest * (1.0F / 127);
@@ -195,7 +208,8 @@ void round_to_bytes(const float* values, int64_t units, Rounding rounding, ByteU
     }
     if (rounding.group == unit_size) halves_sums[0] += halves_sums[1];
     for (int g = 0; g * rounding.group < unit_size; ++g) {
-      const int32_t sum = hn::GetLane(hn::SumOfLanes(i32s, g == 0 ? halves_sums[0] : halves_sums[1]));
+      const int32_t sum =
+          hn::GetLane(hn::SumOfLanes(i32s, g == 0 ? halves_sums[0] : halves_sums[1]));
       if (rounding.has_min) {
         unit->corrections[g].value_sum = static_cast<float>(sum) * unit->scale;
       } else {

@@ -1,4 +1,5 @@
-// Sums, minima and maxima. Floats are summed a short stretch at a time, and the stretches in doubles.
+// Sums, minima and maxima. Floats are summed a short stretch at a time, and the stretches in
+// doubles.
 #include "plugins/cpu/kernels/math.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -6,7 +7,9 @@ namespace tenon::cpu::TENON_CPU_TARGET {
 namespace {
 
 template <tn_op op>
-constexpr float neutral = op == TN_OP_ADD ? 0 : op == TN_OP_MINIMUM ? infinity : -infinity;
+constexpr float neutral = op == TN_OP_ADD       ? 0
+                          : op == TN_OP_MINIMUM ? infinity
+                                                : -infinity;
 
 template <tn_op op>
 HWY_INLINE Floats combine(Floats a, Floats b) {
@@ -53,7 +56,8 @@ void fold_float_rows(const void* tile, int64_t rows, int64_t columns, void* tota
     const float* values = static_cast<const float*>(tile) + row * columns;
     double& total = static_cast<double*>(totals)[row];
     for (int64_t i = 0; i < columns; i += stretch) {
-      total = combine<op>(total, double{fold_stretch<op>(values + i, std::min(stretch, columns - i))});
+      total =
+          combine<op>(total, double{fold_stretch<op>(values + i, std::min(stretch, columns - i))});
     }
   }
 }
@@ -96,7 +100,9 @@ ReductionKernels::Fold find_merge(tn_op op, bool integers) {
   return fold_columns<TN_OP_MAXIMUM, double, double>;
 }
 
-float largest(const float* values, int64_t count) { return fold_stretch<TN_OP_MAXIMUM>(values, count); }
+float largest(const float* values, int64_t count) {
+  return fold_stretch<TN_OP_MAXIMUM>(values, count);
+}
 
 float exponentiate(float* values, int64_t count, float shift) {
   Floats sum = splat(0.0F);

@@ -1,4 +1,5 @@
-// What the kernels share, on top of Highway. Only files that are compiled for each target include it.
+// What the kernels share, on top of Highway. Only files that are compiled for each target include
+// it.
 #pragma once
 
 #include <hwy/cache_control.h>
@@ -41,7 +42,8 @@ template <int count, class Body>
 HWY_INLINE void for_each_constant(Body body) {
   [&]<int... i>(std::integer_sequence<int, i...>) TN_LAMBDA {
     (body(std::integral_constant<int, i>()), ...);
-  }(std::make_integer_sequence<int, count>());
+  }
+  (std::make_integer_sequence<int, count>());
 }
 
 // Calls `body` with `value`, from 1 to `largest`, as a std::integral_constant.
@@ -77,8 +79,10 @@ HWY_INLINE Floats load(const Brain* from) {
 HWY_INLINE void store(Floats x, Brain* to) {
   const Ints bits = as_ints(x);
   const Ints rounded = bits + splat(0x7fff) + (shift_right_unsigned<16>(bits) & splat(1));
-  const Ints kept = hn::IfThenElse(hn::RebindMask(i32s, hn::IsNaN(x)), bits | splat(0x400000), rounded);
-  hn::StoreU(hn::DemoteTo(halves, shift_right_unsigned<16>(kept)), halves, reinterpret_cast<u16*>(to));
+  const Ints kept =
+      hn::IfThenElse(hn::RebindMask(i32s, hn::IsNaN(x)), bits | splat(0x400000), rounded);
+  hn::StoreU(hn::DemoteTo(halves, shift_right_unsigned<16>(kept)), halves,
+             reinterpret_cast<u16*>(to));
 }
 
 #if HWY_TARGET == HWY_SSE4
@@ -104,7 +108,8 @@ HWY_INLINE void store(Floats x, Half* to) {
 constexpr hn::Rebind<hwy::float16_t, decltype(f32s)> f16s;
 
 HWY_INLINE Floats load(const Half* from) {
-  return hn::PromoteTo(f32s, hn::BitCast(f16s, hn::LoadU(halves, reinterpret_cast<const u16*>(from))));
+  return hn::PromoteTo(f32s,
+                       hn::BitCast(f16s, hn::LoadU(halves, reinterpret_cast<const u16*>(from))));
 }
 
 HWY_INLINE void store(Floats x, Half* to) {
@@ -136,7 +141,8 @@ HWY_INLINE Floats load_first(const T* from, int64_t count) {
   if (count >= lanes) return load(from);
   count = std::max<int64_t>(count, 0);
 #if !HWY_MEM_OPS_MIGHT_FAULT
-  if constexpr (std::is_same_v<T, float>) return hn::MaskedLoad(hn::FirstN(f32s, count), f32s, from);
+  if constexpr (std::is_same_v<T, float>)
+    return hn::MaskedLoad(hn::FirstN(f32s, count), f32s, from);
 #endif
   T padded[lanes] = {};
   copy_few(from, padded, count);
@@ -152,8 +158,12 @@ HWY_INLINE void store_first(Floats x, T* to, int64_t count) {
 }
 
 // These pass NaN on.
-HWY_INLINE Floats maximum(Floats a, Floats b) { return hn::IfThenElse(hn::Or(a > b, hn::IsNaN(a)), a, b); }
-HWY_INLINE Floats minimum(Floats a, Floats b) { return hn::IfThenElse(hn::Or(a < b, hn::IsNaN(a)), a, b); }
+HWY_INLINE Floats maximum(Floats a, Floats b) {
+  return hn::IfThenElse(hn::Or(a > b, hn::IsNaN(a)), a, b);
+}
+HWY_INLINE Floats minimum(Floats a, Floats b) {
+  return hn::IfThenElse(hn::Or(a < b, hn::IsNaN(a)), a, b);
+}
 
 HWY_INLINE void transpose(Floats (&square)[lanes]) {
   TN_UNROLL

@@ -21,7 +21,7 @@ namespace tenon::cpu {
   }
 
 // A dot product of bytes changes only the quantised kernels; the rest come from the base.
-#define TN_KERNELS(base, target)                                                         \
+#define TN_KERNELS(base, target)                                                       \
   base::map_kernels, base::move_kernels, base::reduction_kernels, base::dense_kernels, \
       target::quantized_kernels
 
@@ -47,7 +47,8 @@ static std::vector<Target> targets_from_the_best() {
   // Clang 14's __builtin_cpu_supports() knows neither F16C nor AVX-VNNI.
   unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
   const bool f16c = __get_cpuid(1, &eax, &ebx, &ecx, &edx) != 0 && (ecx & bit_F16C) != 0;
-  const bool vnni = __get_cpuid_count(7, 1, &eax, &ebx, &ecx, &edx) != 0 && (eax & bit_AVXVNNI) != 0;
+  const bool vnni =
+      __get_cpuid_count(7, 1, &eax, &ebx, &ecx, &edx) != 0 && (eax & bit_AVXVNNI) != 0;
 
   const bool has_sse4 = __builtin_cpu_supports("sse4.2");
   const bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
@@ -75,8 +76,8 @@ const Target& find_target(const std::string& name) {
     known |= name == target.name;
   }
   if (usable.empty()) fail(TN_UNAVAILABLE, "cpu: this processor lacks ", targets.back().name);
-  fail(known ? TN_UNSUPPORTED : TN_INVALID_ARGUMENT, "cpu: ",
-       known ? "this processor cannot run the target '" : "there is no target '", name,
+  fail(known ? TN_UNSUPPORTED : TN_INVALID_ARGUMENT,
+       "cpu: ", known ? "this processor cannot run the target '" : "there is no target '", name,
        "'; the choices here are ", usable);
 }
 

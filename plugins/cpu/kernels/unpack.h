@@ -13,7 +13,8 @@ struct ByteLevels {
   static constexpr std::pair<int, int> range = [] {
     std::pair<int, int> found{0, 0};
     for (int code = 0; code < 1 << blocks::code_bits<F>; ++code) {
-      found = {std::min(found.first, blocks::level<F>(code)), std::max(found.second, blocks::level<F>(code))};
+      found = {std::min(found.first, blocks::level<F>(code)),
+               std::max(found.second, blocks::level<F>(code))};
     }
     return found;
   }();
@@ -47,7 +48,8 @@ HWY_INLINE Ints unpack_quad(const u8* unit, int row) {
   if constexpr (F::levels == blocks::Levels::table) {
     alignas(16) static constexpr std::array<u8, 16> table = [] {
       std::array<u8, 16> bytes{};
-      for (int code = 0; code < 16; ++code) bytes[code] = static_cast<u8>(F::table(code) + ByteLevels<F>::zero);
+      for (int code = 0; code < 16; ++code)
+        bytes[code] = static_cast<u8>(F::table(code) + ByteLevels<F>::zero);
       return bytes;
     }();
     return hn::TableLookupBytes(hn::LoadDup128(hn::ScalableTag<u8>(), table.data()), codes);
@@ -86,7 +88,8 @@ HWY_INLINE Floats times_field(Floats factor, const Word* words) {
 }
 
 template <class F>
-HWY_NOINLINE void unpack_scales(const u8* HWY_RESTRICT headers, int64_t units, Scales& HWY_RESTRICT to) {
+HWY_NOINLINE void unpack_scales(const u8* HWY_RESTRICT headers, int64_t units,
+                                Scales& HWY_RESTRICT to) {
   using P = Panels<F>;
   constexpr int groups = F::size / F::group;
   for (int64_t block = 0; block < units / P::block_units; ++block, headers += P::header_bytes) {
@@ -99,12 +102,14 @@ HWY_NOINLINE void unpack_scales(const u8* HWY_RESTRICT headers, int64_t units, S
       const auto* words = reinterpret_cast<const typename P::HeaderWord*>(headers) + row;
       Floats factor;
       if constexpr (has_plain_factor<F>) {
-        factor = load(reinterpret_cast<const Half*>(words + offsetof(typename F::Header, scale) / 2 * panel_width));
+        factor = load(reinterpret_cast<const Half*>(words + offsetof(typename F::Header, scale) /
+                                                                2 * panel_width));
       } else {
         factor = load(factors + row);
       }
       for_each_constant<groups>([&](auto g) TN_LAMBDA {
-        store(times_field<multiplier_field<F, g>>(factor, words), to.scales[block * groups + g] + row);
+        store(times_field<multiplier_field<F, g>>(factor, words),
+              to.scales[block * groups + g] + row);
         if constexpr (F::has_min) {
           store(times_field<min_multiplier_field<F, g>>(load(min_factors + row), words),
                 to.mins[block * groups + g] + row);

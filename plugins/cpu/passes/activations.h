@@ -29,7 +29,8 @@ class ActivationForms {
   int64_t row_bytes(int count) const {
     int64_t bytes = 0;
     for (int i = 0; i < count; ++i) {
-      bytes += forms_[i] ? ByteRows::bytes(1, largest_depth_ / unit_size) : FloatRows::bytes(1, largest_depth_);
+      bytes += forms_[i] ? ByteRows::bytes(1, largest_depth_ / unit_size)
+                         : FloatRows::bytes(1, largest_depth_);
     }
     return bytes;
   }
@@ -59,13 +60,15 @@ class ActivationWriter final : public TileReceiver {
   void receive(const Tile& tile, const float* values) const override {
     for (int form = 0; form < block_.forms.count(); ++form) {
       if (const ActivationForm& rounding = block_.forms[form]) {
-        for_each_chunk<unit_size>(block_.as<ByteRows>(form), tile, values, [&](const float* from, int64_t units, ByteUnit* to) {
-          target_.quantized.round(from, units, *rounding, to);
-        });
+        for_each_chunk<unit_size>(block_.as<ByteRows>(form), tile, values,
+                                  [&](const float* from, int64_t units, ByteUnit* to) {
+                                    target_.quantized.round(from, units, *rounding, to);
+                                  });
       } else {
-        for_each_chunk<1>(block_.as<FloatRows>(form), tile, values, [copy = target_.moves.of_type(TN_F32).read](const float* from, int64_t count, float* to) {
-          copy(from, to, count);
-        });
+        for_each_chunk<1>(
+            block_.as<FloatRows>(form), tile, values,
+            [copy = target_.moves.of_type(TN_F32).read](const float* from, int64_t count,
+                                                        float* to) { copy(from, to, count); });
       }
     }
   }

@@ -21,7 +21,9 @@ constexpr float no_score = -std::numeric_limits<float>::infinity();
 class Strided4 {
  public:
   Strided4(const sdk::View& view, const Setup& setup)
-      : view_(view), storage_(setup.storage(view.storage)), element_bytes_(bytes_of(storage_.type, 1)) {}
+      : view_(view),
+        storage_(setup.storage(view.storage)),
+        element_bytes_(bytes_of(storage_.type, 1)) {}
 
   void resize(Symbols symbols) {
     for (size_t axis = 0; axis < view_.shape.size(); ++axis) {
@@ -56,9 +58,13 @@ struct Running {
 class AttentionPass final : public Pass {
  public:
   AttentionPass(const sdk::Attention& attention, const Setup& setup)
-      : options_(attention), target_(setup.target), threads_(setup.threads),
+      : options_(attention),
+        target_(setup.target),
+        threads_(setup.threads),
         multiply_(target_.dense.multiply(setup.storage(attention.keys.storage).type)),
-        queries_(attention.queries, setup), keys_(attention.keys, setup), values_(attention.values, setup),
+        queries_(attention.queries, setup),
+        keys_(attention.keys, setup),
+        values_(attention.values, setup),
         result_(attention.result, setup) {
     if (attention.lengths) lengths_.emplace(*attention.lengths, setup);
     if (attention.mask) mask_.emplace(*attention.mask, setup);
@@ -70,7 +76,8 @@ class AttentionPass final : public Pass {
     scores_at_ = own_.add(FloatRows::bytes(rows, key_block));
     sums_at_ = own_.add(rows * pitch_ * int64_t{sizeof(float)});
     scratch_.add(own_.bytes() * threads_);
-    const int64_t splits = std::min(divide_up(setup.largest(attention.keys.shape[1]), shortest_split), most_splits);
+    const int64_t splits =
+        std::min(divide_up(setup.largest(attention.keys.shape[1]), shortest_split), most_splits);
     const int64_t partial_rows = splits > 1 ? std::min(all_rows * splits, most_partial_rows) : 0;
     partial_sums_at_ = scratch_.add(partial_rows * pitch_ * int64_t{sizeof(float)});
     partial_softmaxes_at_ = scratch_.add(partial_rows * int64_t{sizeof(Running)});
@@ -96,26 +103,34 @@ class AttentionPass final : public Pass {
       longest = std::max(longest, visible(length_of(context, entry), rows_).count);
     }
     const int64_t all_rows = batch_ * key_heads_ * rows_.count;
-    const int64_t splits = std::max<int64_t>(std::min({divide_up(longest, shortest_split), most_splits, most_partial_rows / all_rows}), 1);
+    const int64_t splits = std::max<int64_t>(
+        std::min({divide_up(longest, shortest_split), most_splits, most_partial_rows / all_rows}),
+        1);
 
     // A task that takes all the heads reads the cache in order.
-    const bool all_heads = rows_.count * key_heads_ <= most_task_rows && batch_ * splits >= 4 * threads_;
+    const bool all_heads =
+        rows_.count * key_heads_ <= most_task_rows && batch_ * splits >= 4 * threads_;
     const int64_t head_blocks = all_heads ? 1 : key_heads_;
     const int64_t row_blocks = rows_.pieces(most_task_rows);
-    run_tasks(context, batch_ * head_blocks * row_blocks * splits, all_rows * (longest + 16) * size_ / 8, [&](int64_t number, int thread) {
-      const auto next = [&](int64_t count) { return std::exchange(number, number / count) % count; };
-      Task task;
-      task.split = next(splits);
-      task.splits = splits;
-      task.rows = rows_.piece(next(row_blocks), most_task_rows);
-      task.heads = all_heads ? Range{0, key_heads_} : Range{next(head_blocks), 1};
-      task.entry = number;
-      attend(context, task, context.scratch + thread * own_.bytes());
-    });
+    run_tasks(context, batch_ * head_blocks * row_blocks * splits,
+              all_rows * (longest + 16) * size_ / 8, [&](int64_t number, int thread) {
+                const auto next = [&](int64_t count) {
+                  return std::exchange(number, number / count) % count;
+                };
+                Task task;
+                task.split = next(splits);
+                task.splits = splits;
+                task.rows = rows_.piece(next(row_blocks), most_task_rows);
+                task.heads = all_heads ? Range{0, key_heads_} : Range{next(head_blocks), 1};
+                task.entry = number;
+                attend(context, task, context.scratch + thread * own_.bytes());
+              });
     if (splits == 1) return;
-    run_tasks(context, batch_ * key_heads_, all_rows * splits * size_ / 4, [&](int64_t number, int /*thread*/) {
-      for (int64_t row = 0; row < rows_.count; ++row) merge(context, number / key_heads_, number % key_heads_, row, splits);
-    });
+    run_tasks(context, batch_ * key_heads_, all_rows * splits * size_ / 4,
+              [&](int64_t number, int /*thread*/) {
+                for (int64_t row = 0; row < rows_.count; ++row)
+                  merge(context, number / key_heads_, number % key_heads_, row, splits);
+              });
   }
 
  private:
@@ -135,12 +150,16 @@ class AttentionPass final : public Pass {
   // The keys that any of the rows sees.
   Range visible(int64_t length, Range rows) const {
     const auto position = [&](int64_t row) { return length - queries_.sizes[1] + row / group_; };
-    const int64_t end = options_.causal ? std::max<int64_t>(position(rows.end() - 1) + 1, 0) : length;
-    const int64_t first = options_.window > 0 && position(rows.first) >= options_.window ? position(rows.first) - options_.window + 1 : 0;
+    const int64_t end =
+        options_.causal ? std::max<int64_t>(position(rows.end() - 1) + 1, 0) : length;
+    const int64_t first = options_.window > 0 && position(rows.first) >= options_.window
+                              ? position(rows.first) - options_.window + 1
+                              : 0;
     return {first, end - first};
   }
 
-  float* row_of(const Strided4& view, const Context& context, int64_t entry, int64_t head, int64_t row) const {
+  float* row_of(const Strided4& view, const Context& context, int64_t entry, int64_t head,
+                int64_t row) const {
     return view.at<float>(context, entry, row / group_, head * group_ + row % group_);
   }
 
@@ -149,7 +168,8 @@ class AttentionPass final : public Pass {
     float* sums;
   };
 
-  Partial partial(const Context& context, int64_t entry, int64_t head, int64_t row, int64_t split) const {
+  Partial partial(const Context& context, int64_t entry, int64_t head, int64_t row,
+                  int64_t split) const {
     const int64_t at = ((split * batch_ + entry) * key_heads_ + head) * rows_.count + row;
     return {reinterpret_cast<Running*>(context.scratch + partial_softmaxes_at_)[at],
             reinterpret_cast<float*>(context.scratch + partial_sums_at_) + at * pitch_};
@@ -161,7 +181,8 @@ class AttentionPass final : public Pass {
     const FloatRows scores{reinterpret_cast<float*>(own + scores_at_), count};
     auto* sums = reinterpret_cast<float*>(own + sums_at_);
     const auto for_each_row = [&](auto visit) {
-      for (int64_t i = 0; i < all; ++i) visit(i, task.heads.first + i / count, task.rows.first + i % count);
+      for (int64_t i = 0; i < all; ++i)
+        visit(i, task.heads.first + i / count, task.rows.first + i % count);
     };
 
     Running softmaxes[most_task_rows];
@@ -169,34 +190,42 @@ class AttentionPass final : public Pass {
     for_each_row([&](int64_t i, int64_t head, int64_t row) {
       const float* query = row_of(queries_, context, task.entry, head, row);
       for (int64_t k = 0; k < size_; k += key_block) {
-        target_.moves.scale_floats(query + k, static_cast<float>(options_.scale), queries.at(i, k), std::min(key_block, size_ - k));
+        target_.moves.scale_floats(query + k, static_cast<float>(options_.scale), queries.at(i, k),
+                                   std::min(key_block, size_ - k));
       }
     });
 
     const int64_t length = length_of(context, task.entry);
     const Range seen = visible(length, task.rows);
-    const Range share = seen.piece(task.split, round_up(divide_up(seen.count, task.splits), panel_width));
+    const Range share =
+        seen.piece(task.split, round_up(divide_up(seen.count, task.splits), panel_width));
     Range row_keys[most_task_rows];
     for (int64_t i = 0; i < count; ++i) row_keys[i] = visible(length, {task.rows.first + i, 1});
 
     for (int64_t block = 0; block * key_block < share.count; ++block) {
       const Range keys = share.piece(block, key_block);
-      for (int64_t head = task.heads.first, first = 0; head < task.heads.end(); ++head, first += count) {
+      for (int64_t head = task.heads.first, first = 0; head < task.heads.end();
+           ++head, first += count) {
         multiply_({queries.at(first, 0), all}, count,
-                  {keys_.at<void>(context, task.entry, keys.first, head), keys.count, size_, keys_.strides[1], 1},
+                  {keys_.at<void>(context, task.entry, keys.first, head), keys.count, size_,
+                   keys_.strides[1], 1},
                   {scores.data, FloatRows::row_pitch}, false);
         for (int64_t i = 0; i < count; ++i) {
           adjust(context, task.entry, head, task.rows.first + i, keys, scores.at(i, 0));
-          weigh(scores.at(i, 0), keys, row_keys[i], softmaxes[first + i], sums + (first + i) * pitch_);
+          weigh(scores.at(i, 0), keys, row_keys[i], softmaxes[first + i],
+                sums + (first + i) * pitch_);
         }
         multiply_(scores, count,
-                  {values_.at<void>(context, task.entry, keys.first, head), size_, keys.count, 1, values_.strides[1]},
+                  {values_.at<void>(context, task.entry, keys.first, head), size_, keys.count, 1,
+                   values_.strides[1]},
                   {sums + first * pitch_, pitch_}, true);
       }
     }
 
     for_each_row([&](int64_t i, int64_t head, int64_t row) {
-      if (task.splits == 1) return finish(sums + i * pitch_, softmaxes[i].total, row_of(result_, context, task.entry, head, row));
+      if (task.splits == 1)
+        return finish(sums + i * pitch_, softmaxes[i].total,
+                      row_of(result_, context, task.entry, head, row));
       const Partial part = partial(context, task.entry, head, row, task.split);
       part.softmax = softmaxes[i];
       std::copy_n(sums + i * pitch_, size_, part.sums);
@@ -204,16 +233,20 @@ class AttentionPass final : public Pass {
   }
 
   // The soft cap and the mask.
-  void adjust(const Context& context, int64_t entry, int64_t head, int64_t row, Range keys, float* scores) const {
+  void adjust(const Context& context, int64_t entry, int64_t head, int64_t row, Range keys,
+              float* scores) const {
     if (options_.soft_cap != 0) {
       const Operand operand{scores};
-      target_.moves.scale_floats(scores, static_cast<float>(1 / options_.soft_cap), scores, keys.count);
+      target_.moves.scale_floats(scores, static_cast<float>(1 / options_.soft_cap), scores,
+                                 keys.count);
       target_.maps.apply(TN_OP_TANH, false)(&operand, scores, keys.count);
       target_.moves.scale_floats(scores, static_cast<float>(options_.soft_cap), scores, keys.count);
     }
     if (mask_) {
       const int64_t stride = mask_->strides[3];
-      const float* mask = mask_->at<float>(context, entry, head * group_ + row % group_, row / group_) + keys.first * stride;
+      const float* mask =
+          mask_->at<float>(context, entry, head * group_ + row % group_, row / group_) +
+          keys.first * stride;
       for (int64_t i = 0; i < keys.count; ++i) scores[i] += mask[i * stride];
     }
   }
@@ -230,7 +263,8 @@ class AttentionPass final : public Pass {
       target_.moves.scale_floats(sums, factor, sums, size_);
     }
     softmax.largest = largest;
-    softmax.total += target_.reductions.exponentiate(scores, end, largest == no_score ? 0 : largest);
+    softmax.total +=
+        target_.reductions.exponentiate(scores, end, largest == no_score ? 0 : largest);
     std::fill(scores + end, scores + keys.count, 0.0F);
   }
 
@@ -239,10 +273,12 @@ class AttentionPass final : public Pass {
     target_.moves.scale_floats(sums, 1 / total, result, size_);
   }
 
-  void merge(const Context& context, int64_t entry, int64_t head, int64_t row, int64_t splits) const {
+  void merge(const Context& context, int64_t entry, int64_t head, int64_t row,
+             int64_t splits) const {
     Running all;
     for (int64_t split = 0; split < splits; ++split) {
-      all.largest = std::max(all.largest, partial(context, entry, head, row, split).softmax.largest);
+      all.largest =
+          std::max(all.largest, partial(context, entry, head, row, split).softmax.largest);
     }
     float* result = row_of(result_, context, entry, head, row);
     std::fill_n(result, size_, 0.0F);
@@ -284,6 +320,8 @@ class AttentionPass final : public Pass {
 
 }  // namespace
 
-std::unique_ptr<Pass> make_pass(const sdk::Attention& work, const Setup& setup) { return std::make_unique<AttentionPass>(work, setup); }
+std::unique_ptr<Pass> make_pass(const sdk::Attention& work, const Setup& setup) {
+  return std::make_unique<AttentionPass>(work, setup);
+}
 
 }  // namespace tenon::cpu

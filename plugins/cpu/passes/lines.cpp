@@ -10,19 +10,22 @@ namespace {
 
 // Calls visit(line, thread) for each line.
 template <class Visit>
-void for_each_line(const Context& context, const ViewLines& view, int64_t cycles_each, Visit visit) {
+void for_each_line(const Context& context, const ViewLines& view, int64_t cycles_each,
+                   Visit visit) {
   const Range all{0, view.count()};
   const int64_t per_task = divide_up(16384, view.length() * cycles_each);
-  run_tasks(context, all.pieces(per_task), all.count * view.length() * cycles_each, [&](int64_t task, int thread) {
-    const Range piece = all.piece(task, per_task);
-    for (int64_t line = piece.first; line < piece.end(); ++line) visit(line, thread);
-  });
+  run_tasks(context, all.pieces(per_task), all.count * view.length() * cycles_each,
+            [&](int64_t task, int thread) {
+              const Range piece = all.piece(task, per_task);
+              for (int64_t line = piece.first; line < piece.end(); ++line) visit(line, thread);
+            });
 }
 
 // Integers are added as unsigned, which wraps.
 class ScanPass final : public Pass {
  public:
-  ScanPass(const sdk::Scan& scan, const Setup& setup) : source_(scan.source, setup), result_(scan.result, setup) {}
+  ScanPass(const sdk::Scan& scan, const Setup& setup)
+      : source_(scan.source, setup), result_(scan.result, setup) {}
 
   int64_t scratch_bytes() const override { return 0; }
 
@@ -41,7 +44,8 @@ class ScanPass final : public Pass {
     for_each_line(context, source_, 2, [&](int64_t line, int /*thread*/) {
       const auto from = source_.line<T>(context, line), to = result_.line<T>(context, line);
       Total total = 0;
-      for (int64_t i = 0, length = source_.length(); i < length; ++i) to[i] = static_cast<T>(total += from[i]);
+      for (int64_t i = 0, length = source_.length(); i < length; ++i)
+        to[i] = static_cast<T>(total += from[i]);
     });
   }
 
@@ -56,14 +60,18 @@ u32 sort_key(float x) {
   return bits >> 31 != 0 ? ~bits : bits | 1U << 31;
 }
 
-u64 sort_key(int64_t x) { return static_cast<u64>(x) ^ u64{1} << 63; }
+u64 sort_key(int64_t x) {
+  return static_cast<u64>(x) ^ u64 { 1 } << 63;
+}
 
 template <class Key>
 struct SortEntry {
   Key key;
   int32_t index;
 
-  bool operator<(const SortEntry& other) const { return key != other.key ? key < other.key : index < other.index; }
+  bool operator<(const SortEntry& other) const {
+    return key != other.key ? key < other.key : index < other.index;
+  }
 };
 
 // Stable, a byte at a time. Returns whichever of the two arrays holds the result.
@@ -86,7 +94,8 @@ class SortPass final : public Pass {
   SortPass(const sdk::Sort& sort, const Setup& setup)
       : source_(sort.source, setup), result_(sort.result, setup), descending_(sort.descending) {
     const int64_t length = setup.largest(sort.source.shape.back());
-    const int64_t entry_bytes = source_.type() == TN_F32 ? sizeof(SortEntry<u32>) : sizeof(SortEntry<u64>);
+    const int64_t entry_bytes =
+        source_.type() == TN_F32 ? sizeof(SortEntry<u32>) : sizeof(SortEntry<u64>);
     thread_bytes_ = round_up(2 * length * entry_bytes, cache_line);
     threads_ = setup.largest(product(sort.source.shape)) > length ? setup.threads : 1;
   }
@@ -111,7 +120,8 @@ class SortPass final : public Pass {
     for_each_line(context, source_, 8, [&](int64_t line, int thread) {
       auto* entries = reinterpret_cast<SortEntry<Key>*>(context.scratch + thread * thread_bytes_);
       const auto from = source_.line<T>(context, line);
-      for (int64_t i = 0; i < length; ++i) entries[i] = {sort_key(from[i]) ^ flip, static_cast<int32_t>(i)};
+      for (int64_t i = 0; i < length; ++i)
+        entries[i] = {sort_key(from[i]) ^ flip, static_cast<int32_t>(i)};
       if (kept * 32 < length) {
         std::partial_sort(entries, entries + kept, entries + length);
       } else if (length < 64) {
@@ -134,7 +144,10 @@ class SortPass final : public Pass {
 class ScatterPass final : public Pass {
  public:
   ScatterPass(const sdk::Scatter& scatter, const Setup& setup)
-      : indices_(scatter.indices, setup), updates_(scatter.updates, setup), target_(scatter.target, setup), accumulate_(scatter.accumulate) {}
+      : indices_(scatter.indices, setup),
+        updates_(scatter.updates, setup),
+        target_(scatter.target, setup),
+        accumulate_(scatter.accumulate) {}
 
   int64_t scratch_bytes() const override { return 0; }
 
@@ -167,10 +180,16 @@ class ScatterPass final : public Pass {
 
 }  // namespace
 
-std::unique_ptr<Pass> make_pass(const sdk::Scan& work, const Setup& setup) { return std::make_unique<ScanPass>(work, setup); }
+std::unique_ptr<Pass> make_pass(const sdk::Scan& work, const Setup& setup) {
+  return std::make_unique<ScanPass>(work, setup);
+}
 
-std::unique_ptr<Pass> make_pass(const sdk::Sort& work, const Setup& setup) { return std::make_unique<SortPass>(work, setup); }
+std::unique_ptr<Pass> make_pass(const sdk::Sort& work, const Setup& setup) {
+  return std::make_unique<SortPass>(work, setup);
+}
 
-std::unique_ptr<Pass> make_pass(const sdk::Scatter& work, const Setup& setup) { return std::make_unique<ScatterPass>(work, setup); }
+std::unique_ptr<Pass> make_pass(const sdk::Scatter& work, const Setup& setup) {
+  return std::make_unique<ScatterPass>(work, setup);
+}
 
 }  // namespace tenon::cpu

@@ -16,7 +16,8 @@ struct Line {
 
 class ViewLines {
  public:
-  ViewLines(const sdk::View& view, const Setup& setup) : view_(view), storage_(setup.storage(view.storage)) {}
+  ViewLines(const sdk::View& view, const Setup& setup)
+      : view_(view), storage_(setup.storage(view.storage)) {}
 
   void resize(Symbols symbols) {
     const size_t outer = view_.shape.size() - 1;

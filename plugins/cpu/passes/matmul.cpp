@@ -21,7 +21,8 @@ struct RowBlock {
 
 class Weight {
  public:
-  Weight(const sdk::View& view, const Setup& setup) : view_(view), storage_(setup.storage(view.storage)) {
+  Weight(const sdk::View& view, const Setup& setup)
+      : view_(view), storage_(setup.storage(view.storage)) {
     if (is_quantized(storage_.type)) {
       quantized_ = setup.target.quantized.of_type(storage_.type);
     } else {
@@ -46,11 +47,15 @@ class Weight {
                 int64_t further, Range columns, Products products) const {
     const int64_t offset = offset_ + entries_.offset(entry) + further;
     if (dense_ != nullptr) {
-      const u8* data = context.address(storage_) + (offset + columns.first * column_stride_) * element_bytes_;
-      return dense_(block.as<FloatRows>(form), block.rows, {data, columns.count, depth_, column_stride_, depth_stride_}, products, false);
+      const u8* data =
+          context.address(storage_) + (offset + columns.first * column_stride_) * element_bytes_;
+      return dense_(block.as<FloatRows>(form), block.rows,
+                    {data, columns.count, depth_, column_stride_, depth_stride_}, products, false);
     }
-    const u8* panels = static_cast<const Constant*>(storage_.constant)->panel_of_row(offset / depth_ + columns.first);
-    quantized_.multiply(block.as<ByteRows>(form), block.rows, panels, columns.pieces(panel_width), depth_ / unit_size, products);
+    const u8* panels = static_cast<const Constant*>(storage_.constant)
+                           ->panel_of_row(offset / depth_ + columns.first);
+    quantized_.multiply(block.as<ByteRows>(form), block.rows, panels, columns.pieces(panel_width),
+                        depth_ / unit_size, products);
   }
 
  private:
@@ -69,7 +74,8 @@ class Weight {
 
 struct Section {
   Section(const sdk::Matmul::Section& section, const Setup& setup, ActivationForms& forms)
-      : epilogue(section.epilogue, setup, Interpreter::Role::epilogue), pair_distance(section.pair_distance) {
+      : epilogue(section.epilogue, setup, Interpreter::Role::epilogue),
+        pair_distance(section.pair_distance) {
     for (const sdk::View& view : section.weights) weights.emplace_back(view, setup);
     form = forms.add(weights[0].form());
   }
@@ -88,7 +94,9 @@ struct Section {
 class MatmulPass final : public Pass {
  public:
   MatmulPass(const sdk::Matmul& matmul, const Setup& setup)
-      : matmul_(matmul), target_(setup.target), threads_(setup.threads),
+      : matmul_(matmul),
+        target_(setup.target),
+        threads_(setup.threads),
         activation_(matmul.activation, setup, Interpreter::Role::activation),
         forms_(setup.largest(matmul.depth)) {
     int64_t program_bytes = activation_.scratch_bytes();
@@ -102,7 +110,8 @@ class MatmulPass final : public Pass {
     row_bytes_ = forms_.row_bytes(forms_.count());
     const int64_t entries = setup.largest(product(matmul.batch));
     const int64_t rows = setup.largest(matmul.rows);
-    row_limit_ = std::min(std::clamp<int64_t>(most_block_bytes / row_bytes_, 12, most_block_rows), matmul.experts ? entries * rows : rows);
+    row_limit_ = std::min(std::clamp<int64_t>(most_block_bytes / row_bytes_, 12, most_block_rows),
+                          matmul.experts ? entries * rows : rows);
 
     own_.add(program_bytes);
     own_block_at_ = own_.add(sizeof(int64_t));
@@ -111,11 +120,13 @@ class MatmulPass final : public Pass {
     scratch_.add(own_.bytes() * threads_);
     const int64_t shared_rows = std::min(entries * rows, 2 * threads_ * row_limit_);
     const bool may_be_many = entries * divide_up(rows, row_limit_) > 2 * threads_;
-    activations_at_ = scratch_.add(std::max(shared_rows, threads_ * (may_be_many ? row_limit_ : 1)) * row_bytes_);
+    activations_at_ =
+        scratch_.add(std::max(shared_rows, threads_ * (may_be_many ? row_limit_ : 1)) * row_bytes_);
     if (matmul.experts) {
       ids_ = &setup.storage(matmul.experts->ids.storage);
       order_at_ = scratch_.add(entries * int64_t{sizeof(Choice)});
-      blocks_at_ = scratch_.add((entries + entries * rows / row_limit_) * int64_t{sizeof(RowBlock)});
+      blocks_at_ =
+          scratch_.add((entries + entries * rows / row_limit_) * int64_t{sizeof(RowBlock)});
     }
   }
 
@@ -136,10 +147,12 @@ class MatmulPass final : public Pass {
 
     // Narrower blocks where there would be too few to even out the threads' work.
     const int64_t row_blocks = entries_ * divide_up(rows_, block_rows_);
-    const int64_t width = threads_ == 1 ? most_block_columns : columns * row_blocks / (16 * threads_);
+    const int64_t width =
+        threads_ == 1 ? most_block_columns : columns * row_blocks / (16 * threads_);
     column_blocks_ = 0;
     for (Section& section : sections_) {
-      section.block_columns = std::clamp<int64_t>(std::bit_floor<u64>(width), section.column_step(), most_block_columns);
+      section.block_columns = std::clamp<int64_t>(std::bit_floor<u64>(width), section.column_step(),
+                                                  most_block_columns);
       column_blocks_ += section.columns().pieces(section.block_columns);
     }
     if (matmul_.experts) {
@@ -152,7 +165,8 @@ class MatmulPass final : public Pass {
   }
 
   void run(const Context& context) const override {
-    const int64_t blocks = matmul_.experts ? group_by_expert(context) : entries_ * divide_up(rows_, block_rows_);
+    const int64_t blocks =
+        matmul_.experts ? group_by_expert(context) : entries_ * divide_up(rows_, block_rows_);
     // With a few blocks, the threads prepare the activations together. With many, or with one row,
     // for which that is quicker than waiting for each other, each prepares those that it meets.
     const bool shared = blocks <= 2 * threads_ && activation_.rows() > 1;
@@ -162,7 +176,8 @@ class MatmulPass final : public Pass {
     run_tasks(context, blocks * column_blocks_, cycles_, [&](int64_t task, int thread) {
       const int64_t number = task / column_blocks_;
       const RowBlock block = row_block(context, number);
-      const ActivationBlock activations = activation_block(context, shared ? block.rows.first : thread * own_rows(), block);
+      const ActivationBlock activations =
+          activation_block(context, shared ? block.rows.first : thread * own_rows(), block);
       if (!shared && std::exchange(prepared_block(context, thread), number) != number) {
         prepare(context, thread, activations, block, block.rows);
       }
@@ -174,19 +189,28 @@ class MatmulPass final : public Pass {
   // An expert, and the batch entry that chose it.
   using Choice = std::pair<int64_t, int64_t>;
 
-  int64_t own_rows() const { return matmul_.experts ? std::min(row_limit_, activation_.rows()) : block_rows_; }
+  int64_t own_rows() const {
+    return matmul_.experts ? std::min(row_limit_, activation_.rows()) : block_rows_;
+  }
 
-  u8* own(const Context& context, int thread) const { return context.scratch + thread * own_.bytes(); }
+  u8* own(const Context& context, int thread) const {
+    return context.scratch + thread * own_.bytes();
+  }
 
   // Which block's activations the thread has.
   int64_t& prepared_block(const Context& context, int thread) const {
     return *reinterpret_cast<int64_t*>(own(context, thread) + own_block_at_);
   }
 
-  Choice* choices(const Context& context) const { return reinterpret_cast<Choice*>(context.scratch + order_at_); }
-  RowBlock* expert_blocks(const Context& context) const { return reinterpret_cast<RowBlock*>(context.scratch + blocks_at_); }
+  Choice* choices(const Context& context) const {
+    return reinterpret_cast<Choice*>(context.scratch + order_at_);
+  }
+  RowBlock* expert_blocks(const Context& context) const {
+    return reinterpret_cast<RowBlock*>(context.scratch + blocks_at_);
+  }
 
-  ActivationBlock activation_block(const Context& context, int64_t first_row, const RowBlock& block) const {
+  ActivationBlock activation_block(const Context& context, int64_t first_row,
+                                   const RowBlock& block) const {
     return {forms_, context.scratch + activations_at_ + first_row * row_bytes_, block.rows.count};
   }
 
@@ -197,12 +221,13 @@ class MatmulPass final : public Pass {
     return {Range{entry * rows_, rows_}.piece(number % per_entry, block_rows_), entry, 0};
   }
 
-  // Sorts the batch by expert, so that each one's weights are read once. Returns the count of blocks.
+  // Sorts the batch by expert, so that each one's weights are read once. Returns the count of
+  // blocks.
   int64_t group_by_expert(const Context& context) const {
     Choice* sorted = choices(context);
     for (int64_t entry = 0; entry < entries_; ++entry) {
       const int64_t at = id_offset_ + id_walk_.offset(entry);
-      const int64_t id = ids_->type == TN_I64 ? context.address<int64_t>(*ids_)[at] : context.address<int32_t>(*ids_)[at];
+      const int64_t id = context.address<int64_t>(*ids_)[at];
       if (!context.bad_index.check(id, expert_count_)) return 0;
       sorted[entry] = {id, entry};
     }
@@ -212,41 +237,51 @@ class MatmulPass final : public Pass {
       while (end < entries_ && sorted[end].first == sorted[first].first) ++end;
       const Range rows{first * rows_, (end - first) * rows_};
       for (int64_t i = 0; i < rows.pieces(row_limit_); ++i) {
-        expert_blocks(context)[count++] = {rows.piece(i, row_limit_), sorted[first].second, sorted[first].first};
+        expert_blocks(context)[count++] = {rows.piece(i, row_limit_), sorted[first].second,
+                                           sorted[first].first};
       }
     }
     return count;
   }
 
-  // Calls visit(rows as the programs count them, their place in the block) for some of a block's rows.
+  // Calls visit(rows as the programs count them, their place in the block) for some of a block's
+  // rows.
   template <class Visit>
-  void for_each_stretch(const Context& context, const RowBlock& block, Range rows, Visit visit) const {
+  void for_each_stretch(const Context& context, const RowBlock& block, Range rows,
+                        Visit visit) const {
     if (!matmul_.experts) return visit(rows, rows.first - block.rows.first);
     for (int64_t row = rows.first; row < rows.end();) {
       const int64_t count = std::min(rows_ - row % rows_, rows.end() - row);
-      visit(Range{choices(context)[row / rows_].second * rows_ + row % rows_, count}, row - block.rows.first);
+      visit(Range{choices(context)[row / rows_].second * rows_ + row % rows_, count},
+            row - block.rows.first);
       row += count;
     }
   }
 
-  void prepare(const Context& context, int thread, const ActivationBlock& activations, const RowBlock& block, Range rows) const {
+  void prepare(const Context& context, int thread, const ActivationBlock& activations,
+               const RowBlock& block, Range rows) const {
     for_each_stretch(context, block, rows, [&](Range stretch, int64_t place) {
       const ActivationWriter writer(target_, activations, place - stretch.first);
-      activation_.run({context, own(context, thread), &writer}, stretch, {0, activation_.columns()});
+      activation_.run({context, own(context, thread), &writer}, stretch,
+                      {0, activation_.columns()});
     });
   }
 
   void prepare_together(const Context& context, int64_t blocks) const {
     const int64_t step = round_up(divide_up(8192, activation_.columns()), activation_.tile_rows());
     const int64_t per_block = divide_up(own_rows(), step);
-    run_tasks(context, blocks * per_block, activation_.rows() * activation_.columns(), [&](int64_t task, int thread) {
-      const RowBlock block = row_block(context, task / per_block);
-      const Range rows = block.rows.piece(task % per_block, step);
-      if (rows.count > 0) prepare(context, thread, activation_block(context, block.rows.first, block), block, rows);
-    });
+    run_tasks(context, blocks * per_block, activation_.rows() * activation_.columns(),
+              [&](int64_t task, int thread) {
+                const RowBlock block = row_block(context, task / per_block);
+                const Range rows = block.rows.piece(task % per_block, step);
+                if (rows.count > 0)
+                  prepare(context, thread, activation_block(context, block.rows.first, block),
+                          block, rows);
+              });
   }
 
-  void multiply(const Context& context, int thread, const ActivationBlock& activations, const RowBlock& block, int64_t column_block) const {
+  void multiply(const Context& context, int thread, const ActivationBlock& activations,
+                const RowBlock& block, int64_t column_block) const {
     const Section* section = sections_.data();
     for (; column_block >= section->columns().pieces(section->block_columns); ++section) {
       column_block -= section->columns().pieces(section->block_columns);
@@ -254,14 +289,20 @@ class MatmulPass final : public Pass {
     const Range columns = section->columns().piece(column_block, section->block_columns);
     const int64_t stride = round_up(columns.count, section->column_step());
     const auto products = [&](int64_t weight, int64_t row) {
-      auto* first = reinterpret_cast<float*>(own(context, thread) + products_at_ + weight * product_bytes_);
+      auto* first =
+          reinterpret_cast<float*>(own(context, thread) + products_at_ + weight * product_bytes_);
       return Products{first + row * stride, stride};
     };
     for (size_t i = 0; i < section->weights.size(); ++i) {
-      section->weights[i].multiply(context, activations, section->form, block.entry, block.expert * expert_stride_, columns, products(i, 0));
+      section->weights[i].multiply(context, activations, section->form, block.entry,
+                                   block.expert * expert_stride_, columns, products(i, 0));
     }
     for_each_stretch(context, block, block.rows, [&](Range stretch, int64_t place) {
-      const Frame frame{context, own(context, thread), nullptr, {products(0, place), products(1, place)}, section->pair_distance};
+      const Frame frame{context,
+                        own(context, thread),
+                        nullptr,
+                        {products(0, place), products(1, place)},
+                        section->pair_distance};
       section->epilogue.run(frame, stretch, columns);
     });
   }
@@ -298,6 +339,8 @@ class MatmulPass final : public Pass {
 
 }  // namespace
 
-std::unique_ptr<Pass> make_pass(const sdk::Matmul& work, const Setup& setup) { return std::make_unique<MatmulPass>(work, setup); }
+std::unique_ptr<Pass> make_pass(const sdk::Matmul& work, const Setup& setup) {
+  return std::make_unique<MatmulPass>(work, setup);
+}
 
 }  // namespace tenon::cpu

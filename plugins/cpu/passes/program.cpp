@@ -17,7 +17,8 @@ class ProgramPass final : public Pass {
       : interpreter_(program, setup, Interpreter::Role::alone) {
     const int64_t points = setup.largest(product(program.shape));
     scratch_.add(interpreter_.scratch_bytes() * (points > task_points ? setup.threads : 1));
-    totals_at_ = scratch_.add(points > task_points ? wanted_blocks * interpreter_.totals_bytes() : 0);
+    totals_at_ =
+        scratch_.add(points > task_points ? wanted_blocks * interpreter_.totals_bytes() : 0);
   }
 
   int64_t scratch_bytes() const override { return scratch_.bytes(); }
@@ -37,7 +38,9 @@ class ProgramPass final : public Pass {
       width = std::max(4 * width, divide_up(columns_.count, splits));
     }
     block_columns_ = std::min(columns_.count, round_up(width, tile_columns));
-    block_rows_ = block_columns_ < columns_.count ? tile_rows : round_up(divide_up(task_points, columns_.count), tile_rows);
+    block_rows_ = block_columns_ < columns_.count
+                      ? tile_rows
+                      : round_up(divide_up(task_points, columns_.count), tile_rows);
   }
 
   void run(const Context& context) const override {
@@ -58,18 +61,23 @@ class ProgramPass final : public Pass {
 
   void run_split(const Context& context, int64_t splits) const {
     const int64_t blocks = rows_.pieces(block_rows_);
-    const auto totals = [&](int64_t task) { return context.scratch + totals_at_ + task * interpreter_.totals_bytes(); };
+    const auto totals = [&](int64_t task) {
+      return context.scratch + totals_at_ + task * interpreter_.totals_bytes();
+    };
     for (int sweep = 0; sweep < interpreter_.sweep_count(); ++sweep) {
       run_tasks(context, blocks * splits, cycles(), [&](int64_t task, int thread) {
-        interpreter_.run_sweep(frame(context, thread), sweep, rows_.piece(task / splits, block_rows_),
+        interpreter_.run_sweep(frame(context, thread), sweep,
+                               rows_.piece(task / splits, block_rows_),
                                columns_.piece(task % splits, block_columns_), totals(task));
       });
       for (int64_t block = 0; block < blocks; ++block) {
-        interpreter_.merge_totals(sweep, rows_.piece(block, block_rows_).count, totals(block * splits), splits);
+        interpreter_.merge_totals(sweep, rows_.piece(block, block_rows_).count,
+                                  totals(block * splits), splits);
       }
     }
     for (int64_t block = 0; block < blocks; ++block) {
-      interpreter_.finish_rows(frame(context, 0), rows_.piece(block, block_rows_), totals(block * splits));
+      interpreter_.finish_rows(frame(context, 0), rows_.piece(block, block_rows_),
+                               totals(block * splits));
     }
   }
 

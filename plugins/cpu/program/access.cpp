@@ -45,7 +45,9 @@ void Access::resize(Symbols symbols) {
 bool Access::check_index(const Request& request) const {
   const Index& index = request.index;
   const auto* values = static_cast<const int64_t*>(index.values.data);
-  const int64_t count = index.values.splat ? 1 : index.per_row ? request.tile.rows.count : request.tile.size();
+  const int64_t count = index.values.splat ? 1
+                        : index.per_row    ? request.tile.rows.count
+                                           : request.tile.size();
   return std::all_of(values, values + count, [&](int64_t value) {
     return request.context.bad_index.check(value, index_limit_);
   });
@@ -72,13 +74,14 @@ Access::Pattern Access::prepare(const Request& request) const {
     const Index& index = request.index;
     if (!index.values.splat && (!index.per_row || tile.column_major)) return Pattern::scattered;
     const auto* values = static_cast<const int64_t*>(index.values.data);
-    for (int64_t i = 0; i < tile.lines().count; ++i) starts[i] += values[index.values.splat ? 0 : i] * index_stride_;
+    for (int64_t i = 0; i < tile.lines().count; ++i)
+      starts[i] += values[index.values.splat ? 0 : i] * index_stride_;
   }
   const bool long_runs = std::min(run.run_length(), length) >= shortest_run;
   const bool repeats = run.stride() == 0 && instruction_.kind == sdk::Instruction::Kind::load;
   if (long_runs && (run.stride() == 1 || repeats)) return Pattern::runs;
-  if (!indexed() && moves_.read_across != nullptr && across.stride() == 1 && length >= shortest_run &&
-      std::min(across.run_length(), tile.lines().count) >= shortest_run) {
+  if (!indexed() && moves_.read_across != nullptr && across.stride() == 1 &&
+      length >= shortest_run && std::min(across.run_length(), tile.lines().count) >= shortest_run) {
     return Pattern::across;
   }
   return Pattern::scattered;
@@ -103,14 +106,17 @@ void Access::for_each_point(const Request& request, Visit visit) const {
   const int64_t* __restrict offsets = request.workspace.offsets;
   along(tile).list_offsets(tile.along(), 0, request.workspace.offsets);
   const Index index = request.index;
-  const bool index_varies = indexed() && !index.values.splat && (!index.per_row || tile.column_major);
+  const bool index_varies =
+      indexed() && !index.values.splat && (!index.per_row || tile.column_major);
   for (int64_t line = 0; line < tile.lines().count; ++line) {
     const int64_t start = request.workspace.line_starts[line];
     const int64_t first = line * length;
     if (index_varies) {
-      const int64_t* values = static_cast<const int64_t*>(index.values.data) + (index.per_row ? 0 : first);
+      const int64_t* values =
+          static_cast<const int64_t*>(index.values.data) + (index.per_row ? 0 : first);
       const int64_t stride = index_stride_;
-      for (int64_t i = 0; i < length; ++i) visit(first + i, start + offsets[i] + values[i] * stride);
+      for (int64_t i = 0; i < length; ++i)
+        visit(first + i, start + offsets[i] + values[i] * stride);
     } else {
 #pragma GCC unroll 4
       for (int64_t i = 0; i < length; ++i) visit(first + i, start + offsets[i]);
@@ -136,7 +142,8 @@ void Access::decode_unit(const Context& context, int64_t unit, float* values) co
 }
 
 void Access::read_run(const Context& context, int64_t offset, int64_t count, void* to) const {
-  if (decode_ == nullptr) return moves_.read(context.address(*storage_) + offset * element_bytes_, to, count);
+  if (decode_ == nullptr)
+    return moves_.read(context.address(*storage_) + offset * element_bytes_, to, count);
   for (auto* values = static_cast<float*>(to); count > 0;) {
     const int64_t skipped = offset % unit_size;
     const int64_t taken = std::min(unit_size - skipped, count);
@@ -158,7 +165,8 @@ void Access::gather(const Request& request, void* to) const {
   void* raw = element_bytes_ == value_bytes_ ? to : request.workspace.staging;
   visit_word(element_bytes_, [&]<class Word>(Word) {
     const Word* from = request.context.address<Word>(*storage_);
-    for_each_point(request, [=](int64_t at, int64_t offset) { static_cast<Word*>(raw)[at] = from[offset]; });
+    for_each_point(request,
+                   [=](int64_t at, int64_t offset) { static_cast<Word*>(raw)[at] = from[offset]; });
   });
   if (raw != to) moves_.read(raw, to, request.tile.size());
 }
@@ -178,7 +186,8 @@ Operand Access::load(const Request& request, void* buffer, bool may_borrow) cons
       break;
     }
     case Pattern::runs:
-      for_each_run(request, [&, repeats = along(request.tile).stride() == 0](int64_t at, int64_t offset, int64_t length) {
+      for_each_run(request, [&, repeats = along(request.tile).stride() == 0](
+                                int64_t at, int64_t offset, int64_t length) {
         read_run(context, offset, repeats ? 1 : length, place(at));
         if (!repeats) return;
         if (value_bytes_ == sizeof(float)) {
@@ -191,9 +200,11 @@ Operand Access::load(const Request& request, void* buffer, bool may_borrow) cons
       });
       break;
     case Pattern::across:
-      for_each_crossing(request, [&](int64_t at, int64_t offset, const MoveKernels::Lines& crossing) {
-        moves_.read_across(context.address(*storage_) + offset * element_bytes_, crossing, reinterpret_cast<float*>(place(at)));
-      });
+      for_each_crossing(request,
+                        [&](int64_t at, int64_t offset, const MoveKernels::Lines& crossing) {
+                          moves_.read_across(context.address(*storage_) + offset * element_bytes_,
+                                             crossing, reinterpret_cast<float*>(place(at)));
+                        });
       break;
     case Pattern::scattered:
       gather(request, buffer);
@@ -207,8 +218,10 @@ Operand Access::load(const Request& request, void* buffer, bool may_borrow) cons
 
 void Access::store(const Request& request, const void* values, bool streaming) const {
   u8* tensor = request.context.address(*storage_);
-  const auto write_run = [&, write = streaming ? moves_.stream : moves_.write](int64_t at, int64_t offset, int64_t length) {
-    write(static_cast<const u8*>(values) + at * value_bytes_, tensor + offset * element_bytes_, length);
+  const auto write_run = [&, write = streaming ? moves_.stream : moves_.write](
+                             int64_t at, int64_t offset, int64_t length) {
+    write(static_cast<const u8*>(values) + at * value_bytes_, tensor + offset * element_bytes_,
+          length);
   };
   switch (prepare(request)) {
     case Pattern::whole:
@@ -216,9 +229,11 @@ void Access::store(const Request& request, const void* values, bool streaming) c
     case Pattern::runs:
       return for_each_run(request, write_run);
     case Pattern::across:
-      return for_each_crossing(request, [&](int64_t at, int64_t offset, const MoveKernels::Lines& crossing) {
-        moves_.write_across(static_cast<const float*>(values) + at, crossing, tensor + offset * element_bytes_);
-      });
+      return for_each_crossing(request,
+                               [&](int64_t at, int64_t offset, const MoveKernels::Lines& crossing) {
+                                 moves_.write_across(static_cast<const float*>(values) + at,
+                                                     crossing, tensor + offset * element_bytes_);
+                               });
     case Pattern::scattered:
       if (element_bytes_ != value_bytes_) {
         moves_.write(values, request.workspace.staging, request.tile.size());

@@ -48,8 +48,6 @@ class Access {
   void store(const Request& request, const void* values, bool streaming) const;
   void list_positions(const Request& request, int64_t* positions) const;
 
-  
-
   // Whether it is the same for every point.
   bool is_uniform() const { return rows_.stays() && columns_.stays() && !indexed(); }
 
@@ -82,9 +80,9 @@ class Access {
   const sdk::Instruction& instruction_;
   const sdk::Storage* storage_ = nullptr;  // none for a position
   const MoveKernels& kernels_;
-  MoveKernels::OfType moves_{};                                // for a plain type
+  MoveKernels::OfType moves_{};                           // for a plain type
   void (*decode_)(const u8*, int64_t, float*) = nullptr;  // for a quantised one
-  int64_t element_bytes_ = 0;                                  // 0 if quantised
+  int64_t element_bytes_ = 0;                             // 0 if quantised
   int64_t value_bytes_ = 0;
 
   Walk rows_;

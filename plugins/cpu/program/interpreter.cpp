@@ -50,7 +50,8 @@ T value_at(const Operand& operand, int64_t index) {
 // the totals, and where each slot's value is.
 class Interpreter::Execution {
  public:
-  Execution(const Interpreter& owner, const Frame& frame, Range rows, Range columns, u8* totals = nullptr)
+  Execution(const Interpreter& owner, const Frame& frame, Range rows, Range columns,
+            u8* totals = nullptr)
       : owner_(owner), frame_(frame), first_row_(rows.first), first_column_(columns.first) {
     const int count = owner.steps_.slot_count;
     workspace_ = {buffer<int64_t>(count), buffer<int64_t>(count + 1), buffer<void>(count + 2)};
@@ -86,7 +87,8 @@ class Interpreter::Execution {
  private:
   template <class T>
   T* buffer(Slot slot) const {
-    return static_cast<T*>(static_cast<void*>(frame_.scratch + slot * slot_bytes(owner_.capacity_) + splat_bytes));
+    return static_cast<T*>(
+        static_cast<void*>(frame_.scratch + slot * slot_bytes(owner_.capacity_) + splat_bytes));
   }
 
   template <class T>
@@ -97,7 +99,8 @@ class Interpreter::Execution {
   }
 
   Operand splat_first(const Step& step, const Operand& operand) const {
-    return visit_values(step, [&]<class T>(T, auto) { return make_splat(step.result, value_at<T>(operand, 0)); });
+    return visit_values(
+        step, [&]<class T>(T, auto) { return make_splat(step.result, value_at<T>(operand, 0)); });
   }
 
   template <class Total>
@@ -109,15 +112,21 @@ class Interpreter::Execution {
   const void* spelt_out(const Step& step, Slot slot, int64_t count) const {
     const Operand operand = values_[slot];
     if (!operand.splat) return operand.data;
-    visit_values(step, [&]<class T>(T, auto) { fill(value_at<T>(operand, 0), buffer<T>(slot), count); });
+    visit_values(step,
+                 [&]<class T>(T, auto) { fill(value_at<T>(operand, 0), buffer<T>(slot), count); });
     return buffer<void>(slot);
   }
 
-  void fill(float value, float* to, int64_t count) const { owner_.target_.moves.fill_floats(value, to, count); }
+  void fill(float value, float* to, int64_t count) const {
+    owner_.target_.moves.fill_floats(value, to, count);
+  }
   static void fill(int64_t value, int64_t* to, int64_t count) { std::fill_n(to, count, value); }
 
   Access::Request request(const Step& step, const Tile& tile) const {
-    return {frame_.context, workspace_, tile, {step.args[0] >= 0 ? values_[step.args[0]] : Operand{}, step.index_per_row}};
+    return {frame_.context,
+            workspace_,
+            tile,
+            {step.args[0] >= 0 ? values_[step.args[0]] : Operand{}, step.index_per_row}};
   }
 
   Operand perform(const Step& step, const Tile& tile) const {
@@ -127,7 +136,8 @@ class Interpreter::Execution {
         if (step.integers) return make_splat(step.result, instruction.layout.offset.constant());
         return make_splat(step.result, static_cast<float>(instruction.numbers[0]));
       case Action::position:
-        owner_.accesses_[step.item].list_positions(request(step, tile), buffer<int64_t>(step.result));
+        owner_.accesses_[step.item].list_positions(request(step, tile),
+                                                   buffer<int64_t>(step.result));
         return {buffer<void>(step.result)};
       case Action::load:
         return load(step, tile);
@@ -146,13 +156,16 @@ class Interpreter::Execution {
         return {buffer<void>(step.result)};
       case Action::fold:
         owner_.target_.reductions.fold(instruction.op, step.integers, tile.column_major)(
-            spelt_out(step, step.args[0], tile.size()), tile.rows.count, tile.columns.count, totals_of<void>(step));
+            spelt_out(step, step.args[0], tile.size()), tile.rows.count, tile.columns.count,
+            totals_of<void>(step));
         break;
       case Action::store:
-        owner_.accesses_[step.item].store(request(step, tile), spelt_out(step, step.args[1], tile.size()), owner_.streaming_);
+        owner_.accesses_[step.item].store(
+            request(step, tile), spelt_out(step, step.args[1], tile.size()), owner_.streaming_);
         break;
       case Action::deliver:
-        frame_.receiver->receive(tile, static_cast<const float*>(spelt_out(step, step.args[0], tile.size())));
+        frame_.receiver->receive(
+            tile, static_cast<const float*>(spelt_out(step, step.args[0], tile.size())));
         break;
     }
     return {};
@@ -185,7 +198,8 @@ class Interpreter::Execution {
       const auto* from = static_cast<const T*>(operand.data);
       T* to = buffer<T>(step.result);
       if (tile.column_major || columns == 1) {
-        for (int64_t column = 0; column < columns; ++column) std::copy_n(from, rows, to + column * rows);
+        for (int64_t column = 0; column < columns; ++column)
+          std::copy_n(from, rows, to + column * rows);
       } else {
         for (int64_t row = 0; row < rows; ++row) fill(from[row], to + row * columns, columns);
       }
@@ -218,7 +232,8 @@ class Interpreter::Execution {
       const auto pair = static_cast<double>(value_at<int64_t>(values_[step.args[1]], i));
       const double divisor = step.args[2] >= 0 ? value_at<float>(values_[step.args[2]], i) : 1;
       const double angle = position * numbers[1] * std::pow(numbers[0], pair) / divisor;
-      buffer<float>(step.result)[i] = static_cast<float>(angle - turn * std::nearbyint(angle / turn));
+      buffer<float>(step.result)[i] =
+          static_cast<float>(angle - turn * std::nearbyint(angle / turn));
     }
     return {buffer<void>(step.result)};
   }
@@ -233,9 +248,13 @@ class Interpreter::Execution {
 };
 
 Interpreter::Interpreter(const sdk::Program& program, const Setup& setup, Role role)
-    : program_(program), target_(setup.target), role_(role), steps_(program, setup, role == Role::activation) {
+    : program_(program),
+      target_(setup.target),
+      role_(role),
+      steps_(program, setup, role == Role::activation) {
   accesses_.reserve(steps_.accesses.size());
-  for (const sdk::Instruction* instruction : steps_.accesses) accesses_.emplace_back(program, *instruction, setup);
+  for (const sdk::Instruction* instruction : steps_.accesses)
+    accesses_.emplace_back(program, *instruction, setup);
 
   const int64_t rows = setup.largest(program.rows()), columns = setup.largest(program.columns());
   const int64_t kept_row = reduces() ? std::min(columns, longest_kept_row) : 0;
@@ -243,7 +262,8 @@ Interpreter::Interpreter(const sdk::Program& program, const Setup& setup, Role r
   row_capacity_ = round_up(std::min(rows, plain_tile), widest_lanes);
   totals_bytes_ = static_cast<int64_t>(steps_.reductions.size() * sizeof(double)) * row_capacity_;
   scratch_bytes_ = round_up((steps_.slot_count + 3) * slot_bytes(capacity_) + totals_bytes_ +
-                                steps_.slot_count * int64_t{sizeof(Operand)}, 2 * cache_line);
+                                steps_.slot_count * int64_t{sizeof(Operand)},
+                            2 * cache_line);
 }
 
 void Interpreter::resize(Symbols symbols) {
@@ -268,7 +288,8 @@ void Interpreter::choose_tile() {
   streaming_ = stored_bytes >= streaming_bytes;
 
   // Vectors go across the rows if memory does, or if a row is too short to fill one.
-  const bool short_rows = columns_ < widest_lanes && rows_ > columns_ && (reduces() || !along_columns);
+  const bool short_rows =
+      columns_ < widest_lanes && rows_ > columns_ && (reduces() || !along_columns);
   column_major_ = role_ == Role::alone && ((along_rows && !along_columns) || short_rows);
   if (column_major_) {
     tile_rows_ = std::min(rows_, columns_ < widest_lanes ? plain_tile / columns_ : plain_tile);
@@ -277,7 +298,8 @@ void Interpreter::choose_tile() {
     tile_columns_ = columns_;
     tile_rows_ = std::max<int64_t>((along_rows ? crossed_tile : plain_tile) / columns_, 1);
   } else if (along_rows && rows_ >= widest_lanes) {
-    tile_columns_ = std::min(columns_, role_ == Role::activation ? FloatRows::chunk_length : crossed_side);
+    tile_columns_ =
+        std::min(columns_, role_ == Role::activation ? FloatRows::chunk_length : crossed_side);
     tile_rows_ = crossed_tile / tile_columns_;
   } else {
     // An epilogue meets only a narrow block of the columns at a time.
@@ -306,7 +328,8 @@ void Interpreter::run(const Frame& frame, Range rows, Range columns) const {
   }
 }
 
-void Interpreter::run_sweep(const Frame& frame, int sweep, Range rows, Range columns, u8* totals) const {
+void Interpreter::run_sweep(const Frame& frame, int sweep, Range rows, Range columns,
+                            u8* totals) const {
   Execution(*this, frame, rows, columns, totals).sweep(steps_.sweeps[sweep], rows, columns);
 }
 

@@ -45,8 +45,8 @@ class Interpreter {
   // With reductions, `columns` must be all of them.
   void run(const Frame& frame, Range rows, Range columns) const;
 
-  // For threads that share the columns of at most tile_rows() rows. Each has totals of its own, which
-  // are merged after each sweep, and the first finishes.
+  // For threads that share the columns of at most tile_rows() rows. Each has totals of its own,
+  // which are merged after each sweep, and the first finishes.
   int sweep_count() const { return needs_sweeps() ? static_cast<int>(steps_.sweeps.size()) : 0; }
   int64_t totals_bytes() const { return totals_bytes_; }
   void run_sweep(const Frame& frame, int sweep, Range rows, Range columns, u8* totals) const;

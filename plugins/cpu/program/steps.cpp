@@ -19,13 +19,18 @@ struct Facts {
 class SweepBuilder {
  public:
   SweepBuilder(const sdk::Program& program, const Setup& setup, bool delivers, Steps& steps)
-      : code_(program.code), setup_(setup), delivers_(delivers), steps_(steps), facts_(code_.size()) {
+      : code_(program.code),
+        setup_(setup),
+        delivers_(delivers),
+        steps_(steps),
+        facts_(code_.size()) {
     for (size_t i = 0; i < code_.size(); ++i) {
       const sdk::Instruction& instruction = code_[i];
       Facts& facts = facts_[i];
       const Shape& strides = instruction.layout.strides;
       facts.per_row = instruction.kind != Kind::product;
-      for (size_t axis = program.outer_rank; axis < strides.size(); ++axis) facts.per_row &= strides[axis] == 0;
+      for (size_t axis = program.outer_rank; axis < strides.size(); ++axis)
+        facts.per_row &= strides[axis] == 0;
       for (const Register arg : instruction.args) {
         if (arg == no_register) continue;
         facts.per_row &= facts_[arg].per_row;
@@ -35,7 +40,8 @@ class SweepBuilder {
         facts = {true, facts.depth + 1, static_cast<int>(steps.reductions.size())};
         steps.reductions.push_back(&instruction);
         deepest_ = std::max(deepest_, facts.depth);
-      } else if (instruction.kind == Kind::load || instruction.kind == Kind::store || instruction.kind == Kind::position) {
+      } else if (instruction.kind == Kind::load || instruction.kind == Kind::store ||
+                 instruction.kind == Kind::position) {
         facts.item = static_cast<int>(steps.accesses.size());
         steps.accesses.push_back(&instruction);
       }
@@ -64,14 +70,16 @@ class SweepBuilder {
     value_.assign(count, -1);
     spread_.assign(count, -1);
     for (Register i = 0; i < count; ++i) {
-      if (goal[i] && code_[i].kind == Kind::reduce) add(Action::fold, i, {per_point(code_[i].args[0]), -1, -1}).per_row = false;
+      if (goal[i] && code_[i].kind == Kind::reduce)
+        add(Action::fold, i, {per_point(code_[i].args[0]), -1, -1}).per_row = false;
       if (needed[i]) compute(i);
     }
     // Stores come last, so that every load sees memory as it was.
     for (Register i = 0; i < count; ++i) {
       if (goal[i] && code_[i].kind == Kind::store) compute(i);
     }
-    if (delivers && delivers_) add(Action::deliver, count - 1, {per_point(count - 1), -1, -1}).per_row = false;
+    if (delivers && delivers_)
+      add(Action::deliver, count - 1, {per_point(count - 1), -1, -1}).per_row = false;
     assign_slots();
     return std::move(sweep_);
   }
@@ -99,7 +107,8 @@ class SweepBuilder {
 
   void compute(Register i) {
     const sdk::Instruction& instruction = code_[i];
-    const bool has_index = (instruction.kind == Kind::load || instruction.kind == Kind::store) && instruction.args[0] != no_register;
+    const bool has_index = (instruction.kind == Kind::load || instruction.kind == Kind::store) &&
+                           instruction.args[0] != no_register;
     std::array<Slot, 3> args{-1, -1, -1};
     bool from_integers = false;
     for (size_t a = 0; a < args.size() && instruction.kind != Kind::reduce; ++a) {
@@ -110,8 +119,10 @@ class SweepBuilder {
     }
     Step& step = add(action_of(instruction.kind), i, args);
     step.index_per_row = has_index && facts_[instruction.args[0]].per_row;
-    if (instruction.kind == Kind::apply) step.map = setup_.target.maps.apply(instruction.op, from_integers);
-    if (instruction.kind == Kind::cast) step.map = setup_.target.maps.cast(from_integers, instruction.type);
+    if (instruction.kind == Kind::apply)
+      step.map = setup_.target.maps.apply(instruction.op, from_integers);
+    if (instruction.kind == Kind::cast)
+      step.map = setup_.target.maps.cast(from_integers, instruction.type);
     if (instruction.kind == Kind::store && store_count_ > 1) {
       for (const Slot arg : args) {  // an earlier store might overwrite what it borrowed
         if (arg >= 0) sweep_[arg].may_borrow = false;
@@ -155,7 +166,8 @@ class SweepBuilder {
         }
       };
       if (step.action == Action::map && !step.integers) release(true);
-      if (step.action != Action::fold && step.action != Action::store && step.action != Action::deliver) {
+      if (step.action != Action::fold && step.action != Action::store &&
+          step.action != Action::deliver) {
         if (free.empty()) free.push_back(used++);
         step.result = free.back();
         free.pop_back();
@@ -188,11 +200,15 @@ Steps::Steps(const sdk::Program& program, const Setup& setup, bool delivers) {
   whole = builder.build([](Kind, const Facts&) { return true; }, true);
   if (reductions.empty()) return;
   for (int depth = 1; depth <= builder.deepest(); ++depth) {
-    sweeps.push_back(builder.build([&](Kind kind, const Facts& facts) { return kind == Kind::reduce && facts.depth == depth; }, false));
+    sweeps.push_back(builder.build(
+        [&](Kind kind, const Facts& facts) { return kind == Kind::reduce && facts.depth == depth; },
+        false));
   }
-  Sweep last = builder.build([](Kind kind, const Facts& facts) { return kind == Kind::store && !facts.per_row; }, true);
+  Sweep last = builder.build(
+      [](Kind kind, const Facts& facts) { return kind == Kind::store && !facts.per_row; }, true);
   if (!last.empty()) sweeps.push_back(std::move(last));
-  per_row = builder.build([](Kind kind, const Facts& facts) { return kind == Kind::store && facts.per_row; }, false);
+  per_row = builder.build(
+      [](Kind kind, const Facts& facts) { return kind == Kind::store && facts.per_row; }, false);
 }
 
 }  // namespace tenon::cpu

@@ -1,4 +1,5 @@
-// A program as the interpreter runs it: sweeps over the columns, each a list of steps on whole tiles.
+// A program as the interpreter runs it: sweeps over the columns, each a list of steps on whole
+// tiles.
 #pragma once
 
 #include <vector>
@@ -49,8 +50,8 @@ struct Steps {
   // All of the program, for tiles that hold whole rows, or if it has no reductions.
   Sweep whole;
 
-  // Otherwise each of these goes over all the columns in turn, and works out again whatever it needs
-  // besides the totals. Then `per_row` stores what is the same for all columns.
+  // Otherwise each of these goes over all the columns in turn, and works out again whatever it
+  // needs besides the totals. Then `per_row` stores what is the same for all columns.
   std::vector<Sweep> sweeps;
   Sweep per_row;
 };

@@ -14,7 +14,8 @@ namespace tenon::cpu {
 class Walk {
  public:
   // Merges the axes that it can. It allocates only the first time.
-  void resize(std::span<const Size> sizes, std::span<const Size> strides, std::span<const int64_t> symbols) {
+  void resize(std::span<const Size> sizes, std::span<const Size> strides,
+              std::span<const int64_t> symbols) {
     outer_.clear();
     if (sizes.size() > 1) outer_.reserve(sizes.size() - 1);
     last_ = {1, 0};

@@ -32,7 +32,9 @@ int allowed_cores(const std::string& root) {
   for (size_t cpu = 0; cpu < 8 * bytes; ++cpu) {
     if (!CPU_ISSET_S(cpu, bytes, allowed.data())) continue;
     std::string siblings = std::to_string(cpu);
-    std::ifstream(cat(root, "/sys/devices/system/cpu/cpu", cpu, "/topology/thread_siblings_list")) >> siblings;
+    std::ifstream(
+        cat(root, "/sys/devices/system/cpu/cpu", cpu, "/topology/thread_siblings_list")) >>
+        siblings;
     cores.insert(siblings);
   }
   return static_cast<int>(cores.size());
@@ -46,7 +48,8 @@ std::optional<int> cgroup_cpu_limit(const std::string& root) {
   for (std::string number, controllers, path; std::getline(groups, number, ':') &&
                                               std::getline(groups, controllers, ':') &&
                                               std::getline(groups, path);) {
-    if (!controllers.empty() && cat(',', controllers, ',').find(",cpu,") == std::string::npos) continue;
+    if (!controllers.empty() && cat(',', controllers, ',').find(",cpu,") == std::string::npos)
+      continue;
     // Every ancestor's limit holds too. A container may see only its own group, as the root.
     for (path += '/'; !path.empty();) {
       path.resize(path.rfind('/') == std::string::npos ? 0 : path.rfind('/'));

@@ -26,7 +26,8 @@ constexpr auto polite_after = 30us;
 // Differs between a process and its forked children, which inherit no threads.
 int process_generation() {
   static std::atomic<int> generation = 0;
-  [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] { ++generation; });
+  [[maybe_unused]] static const int registered =
+      pthread_atfork(nullptr, nullptr, [] { ++generation; });
   return generation.load(std::memory_order_relaxed);
 }
 
@@ -72,8 +73,8 @@ class Gate {
 
 }  // namespace
 
-// Each thread gets a stretch of neighbouring tasks, so that it reads memory in order, and then helps
-// with the others' stretches.
+// Each thread gets a stretch of neighbouring tasks, so that it reads memory in order, and then
+// helps with the others' stretches.
 class Pool::Crew {
  public:
   explicit Crew(int threads) : shares_(threads) {}
@@ -96,7 +97,8 @@ class Pool::Crew {
     const int64_t threads = std::min<int64_t>(count, workers_.size() + 1);
     for (int64_t thread = 0; thread < threads; ++thread) {
       shares_[thread].end = count * (thread + 1) / threads;
-      shares_[thread].left.store(shares_[thread].end - count * thread / threads, std::memory_order_release);
+      shares_[thread].left.store(shares_[thread].end - count * thread / threads,
+                                 std::memory_order_release);
     }
     std::atomic_thread_fence(std::memory_order_seq_cst);
     work_gate_.notify();

@@ -95,7 +95,8 @@ template <class F>
 void pack_panel(const u8* __restrict from, int64_t rows, int64_t depth, u8* __restrict panel) {
   if (rows < panel_width) std::memset(panel, 0, Panels<F>::bytes(depth));
   for_each_unit<F>(rows, depth, [=](int64_t block, int unit, auto place, int64_t row) {
-    if (unit == 0) Panels<F>::write_header(panel + place.header, row, blocks::read_header<F>(from + block));
+    if (unit == 0)
+      Panels<F>::write_header(panel + place.header, row, blocks::read_header<F>(from + block));
     write_packed_unit<F>(panel + place.codes, row, read_unit<F>(from + block, unit));
   });
 }
@@ -107,8 +108,10 @@ void unpack_panel(const u8* panel, int64_t rows, int64_t depth, u8* to) {
       std::memset(to + block, 0, blocks::block_bytes<F>);
       blocks::write_header<F>(to + block, Panels<F>::read_header(panel + place.header, row));
     }
-    const auto codes = std::bit_cast<std::array<u8, unit_size>>(read_packed_unit<F>(panel + place.codes, row));
-    for (int i = 0; i < unit_size; ++i) blocks::write_code<F>(to + block, unit * unit_size + i, codes[i]);
+    const auto codes =
+        std::bit_cast<std::array<u8, unit_size>>(read_packed_unit<F>(panel + place.codes, row));
+    for (int i = 0; i < unit_size; ++i)
+      blocks::write_code<F>(to + block, unit * unit_size + i, codes[i]);
   });
 }
 
@@ -120,7 +123,8 @@ void decode_quads(const typename F::Header header, int unit, const Quads& quads,
     const float scale = blocks::group_scale<F>(header, group);
     const float min = F::has_min ? blocks::group_min<F>(header, group) : 0;
 #pragma GCC unroll 1
-    for (int i = first; i < first + F::group; ++i) values[i] = scale * blocks::level<F>(codes[i]) - min;
+    for (int i = first; i < first + F::group; ++i)
+      values[i] = scale * blocks::level<F>(codes[i]) - min;
   }
 }
 
@@ -142,7 +146,8 @@ void decode_packed_unit(const u8* panel, int64_t depth, int64_t row, int64_t uni
 
 BlockCodec block_codec(tn_type type) {
   return visit_format(type, []<class F>(F) {
-    return BlockCodec{Panels<F>::bytes, pack_panel<F>, unpack_panel<F>, decode_unit<F>, decode_packed_unit<F>};
+    return BlockCodec{Panels<F>::bytes, pack_panel<F>, unpack_panel<F>, decode_unit<F>,
+                      decode_packed_unit<F>};
   });
 }
 

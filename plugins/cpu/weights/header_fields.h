@@ -49,17 +49,19 @@ constexpr Field find_field(Read read) {
 }
 
 template <class F, int group>
-constexpr Field multiplier_field =
-    find_field<F>([](const auto& header) { return F::multiplier(header, group); });
+constexpr Field multiplier_field = find_field<F>([](const auto& header) {
+  return F::multiplier(header, group);
+});
 
 template <class F, int group>
-constexpr Field min_multiplier_field =
-    find_field<F>([](const auto& header) { return F::min_multiplier(header, group); });
+constexpr Field min_multiplier_field = find_field<F>([](const auto& header) {
+  return F::min_multiplier(header, group);
+});
 
 // Whether the factor is Format's own: the half-precision number `scale`.
 template <class F>
 constexpr bool has_plain_factor = requires {
-  requires &F::template factor<typename F::Header> == &blocks::Format::factor<typename F::Header>;
+  requires& F::template factor<typename F::Header> == &blocks::Format::factor<typename F::Header>;
 };
 
 }  // namespace tenon::cpu

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <tenon/formats.h>
-#include <tenon/tenon.hpp>
+#include <tenon/cpp/base.hpp>
 
 #include <memory>
 #include <optional>

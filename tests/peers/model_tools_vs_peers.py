@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Judge imatrix, control-vector, and run-time adapters and control vectors on a llama or qwen model.
+"""Judge imatrix, control-vector, and run-time adapters and control vectors.
 
 The judges are hooks in transformers, NumPy's eigenvectors and PEFT. With --llama-cpp, each side
 also loads the other's files. Without a folder, the model is a small random one.
@@ -176,7 +176,7 @@ def main():
     options = parser(__doc__)
     options.add_argument("--llama-cpp", type=Path, help="its folder of programs")
     options.add_argument("--text", required=True)
-    options.add_argument("folder", nargs="?", type=Path, help="a model that adds no BOS")
+    options.add_argument("folder", nargs="?", type=Path, help="a llama or qwen that adds no BOS")
     arguments = options.parse_args()
     with tempfile.TemporaryDirectory() as name, torch.no_grad():
         scratch = Path(name)

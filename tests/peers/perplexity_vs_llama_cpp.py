@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Compare Tenon's perplexity with llama.cpp's, on what llama-quantize makes of a converted model."""
+"""Compare Tenon's perplexity with llama.cpp's, on what llama-quantize makes of a model."""
 
 import re
 import tempfile

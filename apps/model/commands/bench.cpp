@@ -5,6 +5,7 @@
 #include "apps/model/commands/model_options.h"
 #include "apps/model/failure.h"
 #include "apps/model/statistics.h"
+#include "apps/workloads/general_graphs.h"
 
 namespace tenon::model {
 namespace {
@@ -102,13 +103,23 @@ class Bench : public cli::Command {
         .range(0);
     options.add("-r,--repetitions", repetitions_, "Timed runs of each case").range(1);
     options.add("-np,--parallel", sequences_, "The sequences in each step").range(1);
+    options.add("--graphs", graphs_, "Time general graphs instead: all, or those that are named")
+        .value("NAME")
+        .comma_separated()
+        .if_bare("all");
     options.add("-o,--output", format_, "The report's form").choices({"md", "json"});
     model_.declare_explain(options);
   }
 
   void run(cli::Context& context) override {
     context.json |= format_ == "json";
-    if (model_.path().empty()) throw cli::UsageError("give a model with -m, or --graphs");
+    if (model_.path().empty() == graphs_.empty()) {
+      throw cli::UsageError("give either a model with -m, or --graphs");
+    }
+    if (!graphs_.empty()) {
+      std::erase(graphs_, "all");
+      return workloads::bench_graphs(context, graphs_);
+    }
     const std::vector<BenchCase> tests = cases();
     const Model model = model_.load(tn::File(model_.path()), context);
     Stepper stepper(model, context_for(tests, model.config), sequences_, model_.batch(model));
@@ -189,6 +200,7 @@ class Bench : public cli::Command {
   std::vector<int32_t> depths_{0};
   int32_t repetitions_ = 5;
   int32_t sequences_ = 1;
+  std::vector<std::string> graphs_;
   std::string format_ = "md";
 };
 

@@ -12,9 +12,10 @@ constexpr int64_t pitch = FloatRows::row_pitch;
 // The sums that stay in registers.
 constexpr int tile_vectors = 2;
 constexpr int tile_rows = vector_registers == 32 ? 12 : 6;
-constexpr int dot_columns = 4;
+constexpr int dot_columns = few_float_rows;
 constexpr int dot_rows = vector_registers == 32 ? 4 : 2;
-constexpr int few_rows = 4;
+
+constexpr int64_t prefetch_step = 8;  // along the depth
 
 template <class T>
 struct Strided {
@@ -25,21 +26,30 @@ struct Strided {
 // `rows` rows times one chunk of a panel, whose columns are contiguous.
 template <int rows, class T>
 HWY_NOINLINE void multiply_tile(const float* activations, Strided<T> weights, int64_t depth,
-                                Products products, bool accumulate) {
+                                Products products, bool accumulate, Prefetcher& shared_prefetcher) {
+  Prefetcher prefetcher = shared_prefetcher;
   for (int column = 0; column < panel_width; column += tile_vectors * lanes) {
     Floats sums[rows][tile_vectors];
     TN_UNROLL
     for (int r = 0; r < rows; ++r) sums[r][0] = sums[r][1] = splat(0.0F);
     const T* line = weights.data + column;
-#pragma GCC unroll 2
-    for (int64_t k = 0; k < depth; ++k, line += weights.stride) {
+    const float* x = activations;
+    const auto add_next = [&]() TN_LAMBDA {
       const Floats w[tile_vectors] = {load(line), load(line + lanes)};
       TN_UNROLL
       for (int r = 0; r < rows; ++r) {
-        const Floats x = splat(activations[r * pitch + k]);
         TN_UNROLL
-        for (int v = 0; v < tile_vectors; ++v) sums[r][v] = hn::MulAdd(x, w[v], sums[r][v]);
+        for (int v = 0; v < tile_vectors; ++v)
+          sums[r][v] = hn::MulAdd(splat(x[r * pitch]), w[v], sums[r][v]);
       }
+      line += weights.stride;
+      ++x;
+    };
+    for (const float* end = x + depth; x < end;) {
+      prefetcher.step();
+      const float* stop = std::min(x + prefetch_step, end);
+#pragma GCC unroll 1
+      while (x < stop) add_next();
     }
     TN_UNROLL
     for (int r = 0; r < rows; ++r) {
@@ -50,6 +60,7 @@ HWY_NOINLINE void multiply_tile(const float* activations, Strided<T> weights, in
       }
     }
   }
+  shared_prefetcher = prefetcher;
 }
 
 // Widens weights [columns, depth] of at most a panel and a chunk into packed[depth][panel_width].
@@ -85,15 +96,14 @@ HWY_NOINLINE void pack_chunk(const T* data, const FloatMatrix part, float* packe
 }
 
 HWY_NOINLINE void multiply_packed(const float* activations, int64_t rows, const float* packed,
-                                  int64_t depth, Products products, bool accumulate) {
+                                  int64_t depth, Products products, bool accumulate,
+                                  Prefetcher& prefetcher) {
   // Tiles of even height, so that none is too low to fill the pipeline.
   for (int64_t tiles = divide_up(rows, tile_rows); tiles > 0; --tiles) {
-    const int64_t height = std::min<int64_t>(rows, rows <= tile_rows * (tiles - 1) + 4 && tiles <= 2
-                                                       ? divide_up(rows, tiles)
-                                                       : tile_rows);
+    const int64_t height = divide_up(rows, tiles);
     with_constant<tile_rows>(height, [&](auto constant) TN_LAMBDA {
       multiply_tile<constant>(activations, Strided<float>{packed, panel_width}, depth, products,
-                              accumulate);
+                              accumulate, prefetcher);
     });
     rows -= height;
     activations += height * pitch;
@@ -105,6 +115,9 @@ template <class T>
 void multiply_panels(FloatRows activations, int64_t rows, const FloatMatrix& weights,
                      Products products, bool accumulate) {
   HWY_ALIGN float packed[chunk_depth * panel_width];
+  Prefetcher prefetcher(weights.upcoming);
+  prefetcher.set_pace(
+      divide_up(prefetch_step * tile_vectors * lanes * sizeof(T), divide_up(rows, tile_rows)));
   const auto multiply_part = [&](int64_t column, int64_t k) TN_LAMBDA {
     FloatMatrix part = weights;
     part.columns = std::min<int64_t>(panel_width, weights.columns - column);
@@ -112,14 +125,15 @@ void multiply_panels(FloatRows activations, int64_t rows, const FloatMatrix& wei
     const T* data = static_cast<const T*>(weights.data) + column * weights.column_stride +
                     k * weights.depth_stride;
     const Products to{products.data + column, products.stride};
-    if (rows <= few_rows && part.column_stride == 1 && part.columns == panel_width) {
-      with_constant<few_rows>(rows, [&](auto constant) TN_LAMBDA {
+    if (rows <= few_float_rows && part.column_stride == 1 && part.columns == panel_width) {
+      with_constant<few_float_rows>(rows, [&](auto constant) TN_LAMBDA {
         multiply_tile<constant>(activations.at(0, k), Strided<T>{data, part.depth_stride},
-                                part.depth, to, accumulate || k > 0);
+                                part.depth, to, accumulate || k > 0, prefetcher);
       });
     } else {
       pack_chunk(data, part, packed);
-      multiply_packed(activations.at(0, k), rows, packed, part.depth, to, accumulate || k > 0);
+      multiply_packed(activations.at(0, k), rows, packed, part.depth, to, accumulate || k > 0,
+                      prefetcher);
     }
   };
   // The inner loop goes the way that the weights lie in memory.
@@ -154,9 +168,11 @@ HWY_INLINE void sum_each(Floats (&vectors)[count], float* sums) {
 // `rows` rows times weights whose depth is contiguous, over the stretch `depth` of it.
 template <int rows, class T>
 HWY_NOINLINE void multiply_dots(FloatRows activations, const FloatMatrix weights, Range depth,
-                                Products products, bool accumulate) {
+                                Products products, bool accumulate, Prefetcher& shared_prefetcher) {
+  Prefetcher prefetcher = shared_prefetcher;
   constexpr int count = std::bit_ceil(unsigned{rows * dot_columns});
   constexpr hn::FixedTag<float, dot_columns> few;
+
   for (int64_t column = 0; column < weights.columns; column += dot_columns) {
     const T* lines[dot_columns];
     TN_UNROLL
@@ -184,6 +200,7 @@ HWY_NOINLINE void multiply_dots(FloatRows activations, const FloatMatrix weights
     for (int64_t k = depth.first; k < depth.end(); chunk += activations.capacity * pitch) {
       const float* x = chunk;
       const int64_t end = std::min(k + chunk_depth, depth.end());
+      prefetcher.step(end - k);
       for (; k + lanes <= end; k += lanes, x += lanes) add(x, k, lanes);
       if (k < end) add(x, k, end - k);
       k = end;
@@ -197,17 +214,21 @@ HWY_NOINLINE void multiply_dots(FloatRows activations, const FloatMatrix weights
       hn::StoreU(accumulate ? total + hn::LoadU(few, to) : total, few, to);
     }
   }
+
+  shared_prefetcher = prefetcher;
 }
 
 template <class T>
 void multiply_floats(FloatRows activations, int64_t rows, const FloatMatrix& weights,
                      Products products, bool accumulate) {
-  const bool thin = rows <= few_rows || weights.columns <= 2 * dot_columns;
+  const bool thin = rows <= few_float_rows || weights.columns <= 2 * dot_columns;
   if (!thin || weights.depth_stride != 1 ||
       (weights.depth < lanes && weights.columns > dot_columns)) {
     return multiply_panels<T>(activations, rows, weights, products, accumulate);
   }
   constexpr int64_t stretch = 512 * lanes;  // a longer sum in one lane would lose digits
+  Prefetcher prefetcher(weights.upcoming);
+  prefetcher.set_pace(dot_columns * sizeof(T) / divide_up(rows, dot_rows));
   for (int64_t k = 0; k < weights.depth; k += stretch) {
     for (int64_t row = 0; row < rows; row += dot_rows) {
       with_constant<dot_rows>(
@@ -215,7 +236,7 @@ void multiply_floats(FloatRows activations, int64_t rows, const FloatMatrix& wei
             multiply_dots<constant, T>({activations.at(row, 0), activations.capacity}, weights,
                                        {k, std::min(stretch, weights.depth - k)},
                                        {products.data + row * products.stride, products.stride},
-                                       accumulate || k > 0);
+                                       accumulate || k > 0, prefetcher);
           });
     }
   }

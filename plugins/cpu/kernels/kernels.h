@@ -7,7 +7,7 @@
 
 #include <string>
 
-#include "plugins/cpu/arithmetic.h"
+#include "plugins/cpu/kernels/prefetch.h"
 #include "plugins/cpu/weights/panels.h"
 
 namespace tenon::cpu {
@@ -103,7 +103,11 @@ struct FloatMatrix {
   int64_t depth;
   int64_t column_stride;
   int64_t depth_stride;
+  Upcoming upcoming;  // a product fetches as much of it as the matrix is large
 };
+
+// Up to this many rows read float weights where they are, and as many columns at a time.
+constexpr int few_float_rows = 4;
 
 struct DenseKernels {
   // Sets, or with `accumulate` adds to, products[row][column] the dot product of the two.

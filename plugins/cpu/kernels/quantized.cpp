@@ -43,18 +43,14 @@ using UnpackedUnit = int32_t[unit_quads][panel_width];
 
 struct UnpackedCodes {
   const UnpackedUnit* unit;
-  const u8* upcoming;      // packed weights to prefetch
-  int64_t lines_per_unit;  // of those
+  Prefetcher prefetcher;
 
   template <int quad>
   HWY_INLINE Ints bytes(int row) const {
     return hn::Load(i32s, (*unit)[quad] + row);
   }
   HWY_INLINE void advance(bool first_sweep) {
-    if (first_sweep) {
-      for (int64_t i = 0; i < lines_per_unit; ++i, upcoming += cache_line)
-        __builtin_prefetch(upcoming, 0, 2);
-    }
+    if (first_sweep) prefetcher.step();
     ++unit;
   }
 };
@@ -122,8 +118,10 @@ HWY_NOINLINE void multiply_byte_tile(const ByteUnit* activations, Codes first_co
 }
 
 template <class F>
-HWY_NOINLINE void unpack_codes(const u8* codes, int64_t units, UnpackedUnit* to) {
+HWY_NOINLINE void unpack_codes(const u8* codes, int64_t units, UnpackedUnit* to,
+                               Prefetcher prefetcher) {
   for (int64_t u = 0; u < units; ++u, codes += Panels<F>::unit_bytes) {
+    prefetcher.step();
     for (int row = 0; row < panel_width; row += lanes) {
       for_each_constant<unit_quads>([&](auto quad) TN_LAMBDA {
         hn::Store(unpack_quad<F, quad>(codes, row), i32s, to[u][quad] + row);
@@ -132,22 +130,40 @@ HWY_NOINLINE void unpack_codes(const u8* codes, int64_t units, UnpackedUnit* to)
   }
 }
 
+// Unpacking a chunk and each tile of rows take turns at fetching a share of the next chunk.
+class PrefetchShares {
+ public:
+  PrefetchShares(const u8* next_chunk, int64_t unit_bytes, int64_t units, int64_t rows)
+      : next_(reinterpret_cast<uintptr_t>(next_chunk)),
+        pace_(divide_up(unit_bytes, 1 + divide_up(rows, byte_tile_rows))),
+        units_(units) {}
+
+  Prefetcher take() {
+    Prefetcher prefetcher({std::exchange(next_, next_ + pace_ * units_)});
+    prefetcher.set_pace(pace_);
+    return prefetcher;
+  }
+
+ private:
+  uintptr_t next_;
+  int64_t pace_;
+  int64_t units_;
+};
+
 template <Arithmetic kind>
-HWY_NOINLINE void multiply_unpacked(const ByteUnit* activations, int64_t rows, UnpackedCodes codes,
-                                    const Scales& scales, int64_t units, Products products,
-                                    bool accumulate) {
-  const int64_t tiles = divide_up(rows, byte_tile_rows);
-  codes.lines_per_unit = divide_up(codes.lines_per_unit, tiles);
-  for (int64_t left = tiles; left > 0; --left) {
-    const int64_t height = divide_up(rows, left);
+HWY_NOINLINE void multiply_unpacked(const ByteUnit* activations, int64_t rows,
+                                    const UnpackedUnit* codes, const Scales& scales, int64_t units,
+                                    Products products, bool accumulate, PrefetchShares shares) {
+  for (int64_t tiles = divide_up(rows, byte_tile_rows); tiles > 0; --tiles) {
+    const int64_t height = divide_up(rows, tiles);
     with_constant<byte_tile_rows>(height, [&](auto constant) TN_LAMBDA {
       if constexpr (constant > 1)
-        multiply_byte_tile<kind, constant>(activations, codes, scales, units, products, accumulate);
+        multiply_byte_tile<kind, constant>(activations, UnpackedCodes{codes, shares.take()}, scales,
+                                           units, products, accumulate);
     });
     rows -= height;
     activations += height * chunk_units;
     products.data += height * products.stride;
-    codes.upcoming += codes.lines_per_unit * units * cache_line;
   }
 }
 
@@ -169,11 +185,11 @@ void multiply_quantized(ByteRows activations, int64_t rows, const u8* weights, i
         multiply_byte_tile<arithmetic_of<F>, 1>(activations.at(0, unit), PackedCodes<F>{codes},
                                                 scales, length, products, unit > 0);
       } else {
-        unpack_codes<F>(codes, length, unpacked);
-        const UnpackedCodes copy{unpacked, weights + P::bytes(length),
-                                 divide_up(P::bytes(chunk_units), length * cache_line)};
-        multiply_unpacked<arithmetic_of<F>>(activations.at(0, unit), rows, copy, scales, length,
-                                            products, unit > 0);
+        PrefetchShares shares(weights + P::bytes(chunk_units), P::bytes(chunk_units) / chunk_units,
+                              length, rows);
+        unpack_codes<F>(codes, length, unpacked, shares.take());
+        multiply_unpacked<arithmetic_of<F>>(activations.at(0, unit), rows, unpacked, scales, length,
+                                            products, unit > 0, shares);
       }
       weights += P::bytes(length);
     }

@@ -39,6 +39,8 @@ class Strided4 {
     return reinterpret_cast<T*>(context.address(storage_) + offset * element_bytes_);
   }
 
+  int64_t element_bytes() const { return element_bytes_; }
+
   std::array<int64_t, 4> sizes{};
   std::array<int64_t, 4> strides{};
 
@@ -204,11 +206,21 @@ class AttentionPass final : public Pass {
 
     for (int64_t block = 0; block * key_block < share.count; ++block) {
       const Range keys = share.piece(block, key_block);
+      // Each head fetches its share of the next block's keys, for all the heads: in memory's order.
+      const auto upcoming = [&](const Strided4& cache, int64_t head) {
+        const int64_t key = keys.end() + (head - task.heads.first) * keys.count / task.heads.count;
+        const int64_t run = cache.strides[2] == size_ ? task.heads.count * size_ : size_;
+        const auto start = reinterpret_cast<uintptr_t>(
+            cache.at<void>(context, task.entry, run > size_ ? key : keys.end(),
+                           run > size_ ? task.heads.first : head));
+        return Upcoming{start, run * cache.element_bytes(),
+                        cache.strides[1] * cache.element_bytes()};
+      };
       for (int64_t head = task.heads.first, first = 0; head < task.heads.end();
            ++head, first += count) {
         multiply_({queries.at(first, 0), all}, count,
                   {keys_.at<void>(context, task.entry, keys.first, head), keys.count, size_,
-                   keys_.strides[1], 1},
+                   keys_.strides[1], 1, upcoming(keys_, head)},
                   {scores.data, FloatRows::row_pitch}, false);
         for (int64_t i = 0; i < count; ++i) {
           adjust(context, task.entry, head, task.rows.first + i, keys, scores.at(i, 0));
@@ -217,7 +229,7 @@ class AttentionPass final : public Pass {
         }
         multiply_(scores, count,
                   {values_.at<void>(context, task.entry, keys.first, head), size_, keys.count, 1,
-                   values_.strides[1]},
+                   values_.strides[1], upcoming(values_, head)},
                   {sums + first * pitch_, pitch_}, true);
       }
     }

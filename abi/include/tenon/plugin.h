@@ -123,10 +123,16 @@ typedef struct tn_host {
   void (*buffer_retain)(tn_buffer* buffer);
   void (*buffer_release)(tn_buffer* buffer);
   tn_device* (*stream_device)(const tn_stream* stream);
+  tn_device* (*buffer_device)(const tn_buffer* buffer);
+  tn_stream* (*device_stream)(tn_device* device);
 } tn_host;
 
 typedef int32_t tn_copy_kind;
-enum { TN_COPY_TO_DEVICE = 1, TN_COPY_TO_HOST = 2, TN_COPY_ON_DEVICE = 3 };
+enum {
+  TN_COPY_TO_DEVICE = 1,
+  TN_COPY_TO_HOST = 2,
+  TN_COPY_ON_DEVICE = 3 /* also between two devices of the backend */
+};
 
 /* A backend. `backend`, `device`, `stream`, `event`, `memory`, `constant` and `plan` are the
  * plugin's own objects, opaque to the core. */
@@ -198,6 +204,13 @@ typedef struct tn_plugin {
 
   /* A static table by its versioned name, or NULL. */
   const void* (*extension)(void* backend, const char* name);
+
+  /* Capture. Work on a capturing stream is only recorded, to run any number of times later. The
+   * core neither waits for such a stream nor joins it to another of its own accord. Instead it
+   * hands what the work needs to stream_keep, which calls `release` once the recording is gone, and
+   * not at all if it fails. stream_capturing is asked often and should be cheap. */
+  int32_t (*stream_capturing)(void* stream);
+  tn_status (*stream_keep)(void* stream, tn_release_fn release, void* owner);
 } tn_plugin;
 
 /* A plugin's one export, called once for each runtime. It checks the major version in

@@ -29,6 +29,7 @@ enum {
 TN_API tn_status tn_event_create(tn_device* device, uint32_t flags, tn_event** out_event);
 TN_API void tn_event_retain(tn_event* event);
 TN_API void tn_event_release(tn_event* event);
+TN_API tn_device* tn_event_device(const tn_event* event);
 
 /* Marks the present end of `stream`, which is of the event's device. An event that was never
  * recorded counts as reached. */

@@ -113,6 +113,7 @@ class Event : public Handle<Event, tn_event, tn_event_retain, tn_event_release> 
     check(tn_event_create(device.get(), flags, out()));
   }
 
+  Device device() const { return Device::share(tn_event_device(get())); }
   void record(const Stream& stream = {}) const { check(tn_event_record(get(), stream.get())); }
   void wait() const { check(tn_event_wait(get())); }
   bool reached() const { return detail::result<int32_t>(tn_event_query, get()) != 0; }

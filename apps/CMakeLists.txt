@@ -1,14 +1,10 @@
 # The `tenon` program. Each directory adds its commands with target_sources(tenon-cli ...).
 find_package(fmt REQUIRED)
 
-if(TARGET tenon)
-  add_executable(tenon-cli)
-  set_target_properties(tenon-cli PROPERTIES OUTPUT_NAME tenon)
-  target_link_libraries(tenon-cli PRIVATE tenon)
-  install(TARGETS tenon-cli)
-else()
-  add_library(tenon-cli OBJECT)
-endif()
+add_executable(tenon-cli)
+set_target_properties(tenon-cli PROPERTIES OUTPUT_NAME tenon)
+target_link_libraries(tenon-cli PRIVATE tenon)
+install(TARGETS tenon-cli)
 
 add_subdirectory(cli)
 add_subdirectory(text)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <tenon/formats.hpp>
+#include <tenon/tenon.hpp>
 
 #include <string>
 #include <vector>

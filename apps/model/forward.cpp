@@ -53,32 +53,32 @@ class Transformer {
     return rows.type() == tn::f32 ? rows : cast(rows, tn::f32);
   }
 
-  tn::Value look_up(const Linear& table, tn::Value indices) {
-    tn::Value rows = rows_of(table.weight, indices, table.source);
+  tn::Value look_up(const Module& table, tn::Value indices) {
+    tn::Value rows = rows_of(table.weight, indices, table.name);
     for (const LowRank& update : table.updates) {
-      rows += update.scale * matmul(rows_of(update.b, indices), constant(update.a));
+      rows += matmul(rows_of(update.b, indices), constant(update.a));
     }
     return rows;
   }
 
-  tn::Value project(const Linear& matrix, tn::Value x) {
+  tn::Value project(const Module& matrix, tn::Value x) {
     if (matrix.first_row == 0)
-      result_.products.push_back({matrix.source, matrix.weight.device(), x});
-    tn::Value y = linear(x, constant(matrix.weight, matrix.source));
+      result_.products.push_back({matrix.name + ".weight", matrix.weight.device(), x});
+    tn::Value y = linear(x, constant(matrix.weight, matrix.name));
     for (const LowRank& update : matrix.updates) {
-      y += update.scale * linear(linear(x, constant(update.a)), constant(update.b));
+      y += linear(linear(x, constant(update.a)), constant(update.b));
     }
     return matrix.bias ? y + constant(matrix.bias) : y;
   }
 
-  tn::Value normalize(const Norm& norm, tn::Value x) {
+  tn::Value normalize(const Module& norm, tn::Value x) {
     x = config_.architecture.layer_norm ? layer_norm(x, -1, config_.epsilon)
                                         : rms_norm(x, -1, config_.epsilon);
     x *= constant(norm.weight);
     return norm.bias ? x + constant(norm.bias) : x;
   }
 
-  tn::Value heads(const Linear& matrix, tn::Value x, int64_t count) {
+  tn::Value heads(const Module& matrix, tn::Value x, int64_t count) {
     return reshape(project(matrix, x), {x.dim(0), count, config_.head_size});
   }
 

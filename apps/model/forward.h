@@ -17,7 +17,7 @@ struct StepInputs {
 // Values that a caller may build on. A plan computes only those that it uses.
 struct Activations {
   struct Product {
-    std::string weight;  // the file's name for it
+    std::string weight;  // such as "blk.0.attn_q.weight"
     tn::Device device;
     tn::Value input;
   };

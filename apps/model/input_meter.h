@@ -14,7 +14,7 @@ class InputMeter {
 
   void add(std::span<const Token> chunk);
 
-  // For each matrix, by the file's name for it: F32 [in]. Matrices with one input share a tensor.
+  // For each matrix, by its name: F32 [in]. Matrices with one input share a tensor.
   const std::map<std::string, tn::Tensor>& sums() const { return sums_; }
 
  private:

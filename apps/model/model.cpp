@@ -17,20 +17,21 @@ class Loader {
   bool has(const std::string& name) const { return file_.find_tensor(name).has_value(); }
   void place(const tn::Device& device) { device_ = device; }
 
-  void norm(Norm& norm, const std::string& stem, int64_t size) {
+  void norm(Module& norm, const std::string& stem, int64_t size) {
+    norm.name = stem;
     want(norm.weight, stem + ".weight", {size}, 0, size);
     if (has(stem + ".bias")) want(norm.bias, stem + ".bias", {size}, 0, size);
   }
 
-  void linear(Linear& linear, const std::string& stem, int64_t out, int64_t in) {
+  void linear(Module& linear, const std::string& stem, int64_t out, int64_t in) {
     rows(linear, stem, out, in, 0, out);
   }
 
-  void rows(Linear& linear, const std::string& stem, int64_t out, int64_t in, int64_t first,
+  void rows(Module& linear, const std::string& stem, int64_t out, int64_t in, int64_t first,
             int64_t count) {
-    linear.source = stem + ".weight";
+    linear.name = stem;
     linear.first_row = first;
-    want(linear.weight, linear.source, {out, in}, first, count);
+    want(linear.weight, stem + ".weight", {out, in}, first, count);
     if (has(stem + ".bias")) want(linear.bias, stem + ".bias", {out}, first, count);
   }
 
@@ -138,18 +139,19 @@ Model::Model(const tn::File& file, const Placement& placement,
   }
   loader.load(config.architecture.name, on_loaded);
 
-  if (tied) output = embedding;
+  if (tied) output = {.name = "output", .weight = embedding.weight};
   if (!config.rope.factors.empty()) add_rope_factors(blocks, config.rope.factors);
   if (blocks.front().key.weight.type() == tn::f32) cache_type = tn::f32;
 }
 
-std::vector<Linear*> Model::matrices(const std::string& source) {
-  std::vector<Linear*> all{&embedding, &position_embedding, &output};
+std::vector<Module*> Model::modules(const std::string& name) {
+  std::vector<Module*> all{&embedding, &position_embedding, &output_norm, &output};
   for (Block& block : blocks) {
-    all.insert(all.end(), {&block.query, &block.key, &block.value, &block.attention_output,
-                           &block.gate, &block.up, &block.down});
+    all.insert(all.end(), {&block.attention_norm, &block.query_norm, &block.key_norm,
+                           &block.feed_forward_norm, &block.query, &block.key, &block.value,
+                           &block.attention_output, &block.gate, &block.up, &block.down});
   }
-  std::erase_if(all, [&](const Linear* linear) { return linear->source != source; });
+  std::erase_if(all, [&](const Module* module) { return module->name != name; });
   return all;
 }
 

@@ -15,30 +15,25 @@ struct Placement {
   int64_t main_layers = std::numeric_limits<int64_t>::max();
 };
 
-// scale * b a, which a LoRA adapter adds to a matrix.
+// The product b a, which a LoRA adapter adds to a matrix.
 struct LowRank {
   tn::Constant a;  // [rank, in]
   tn::Constant b;  // [out, rank]
-  double scale = 1;
 };
 
-struct Linear {
-  std::string source;     // the file's tensor that it is, or is some rows of
-  int64_t first_row = 0;  // in that tensor
-  tn::Constant weight;    // [out, in]
-  tn::Constant bias;      // optional
-  std::vector<LowRank> updates;
-};
-
-struct Norm {
+// A matrix [out, in], a table of embeddings, or a norm.
+struct Module {
+  std::string name;       // of the file's tensors, less ".weight" and ".bias"
+  int64_t first_row = 0;  // in those, which several modules may share
   tn::Constant weight;
   tn::Constant bias;  // optional
+  std::vector<LowRank> updates;
 };
 
 struct Block {
   tn::Device device;
-  Norm attention_norm, query_norm, key_norm, feed_forward_norm;
-  Linear query, key, value, attention_output, gate, up, down;
+  Module attention_norm, query_norm, key_norm, feed_forward_norm;
+  Module query, key, value, attention_output, gate, up, down;
   tn::Constant rope_factors;  // optional
   tn::Constant steering;      // optional: a control vector, added to the block's output
 };
@@ -48,17 +43,17 @@ struct Model {
   Model(const tn::File& file, const Placement& placement,
         const std::function<void(uint64_t)>& on_loaded = {});
 
-  // The matrices that are the file's tensor `source`: one, or several that share its rows.
-  std::vector<Linear*> matrices(const std::string& source);
+  // The modules with this name. The output is "output" even if it is tied to the embedding.
+  std::vector<Module*> modules(const std::string& name);
 
   Config config;
   std::vector<tn::Device> devices;  // the output's comes first
   tn::Type cache_type = tn::f16;
-  Linear embedding;
-  Linear position_embedding;  // optional
+  Module embedding;
+  Module position_embedding;  // optional
   std::vector<Block> blocks;
-  Norm output_norm;
-  Linear output;
+  Module output_norm;
+  Module output;
 };
 
 }  // namespace tenon::model

@@ -3,6 +3,7 @@
 
 #include "apps/cli/json.h"
 #include "apps/cli/progress.h"
+#include "apps/model/commands/adjustments.h"
 #include "apps/model/commands/model_options.h"
 #include "apps/model/failure.h"
 #include "apps/model/sampler.h"
@@ -15,8 +16,9 @@ namespace {
 // With --save-logits, keeps the logits of every token that the model is given.
 class LogitsFile {
  public:
-  LogitsFile(const std::string& path, const std::vector<std::string>& inputs) {
-    if (!path.empty()) writer_.emplace(path, tn::WriterOptions{.inputs = inputs});
+  LogitsFile(const std::string& path, const tn::File& model,
+             const std::vector<std::string>& inputs) {
+    if (!path.empty()) writer_ = open_output(path, model, inputs);
   }
 
   explicit operator bool() const { return writer_.has_value(); }
@@ -71,6 +73,7 @@ class Generate : public cli::Command {
     options.flag("--no-display-prompt", hide_prompt_, "Print only the new text");
     options.add("--save-logits", logits_path_, "Write each position's logits to a GGUF file")
         .value("FILE");
+    adjustments_.declare(options);
     model_.declare_explain(options);
   }
 
@@ -83,11 +86,13 @@ class Generate : public cli::Command {
     const std::string prompt_text = prompt_ ? *prompt_ : text::read_text_file(prompt_path_);
     const std::vector<Token> prompt = encode_prompt(tokenizer, prompt_text);
     const int64_t room = context_size(Config(file), std::ssize(prompt));
-    std::vector<std::string> inputs = file.paths();
+    adjustments_.read(file, context);
+    std::vector<std::string> inputs = adjustments_.paths();
     if (!prompt_) inputs.push_back(prompt_path_);
-    LogitsFile logits(logits_path_, inputs);
+    LogitsFile logits(logits_path_, file, inputs);
 
-    const Model model = model_.load(file, context);
+    Model model = model_.load(file, context);
+    adjustments_.apply(model, file, context);
     warn_of_long_context(model, room);
     Cache cache(model, room);
     sampling_.seed = seed_ >= 0 ? seed_ : std::random_device()();
@@ -190,6 +195,7 @@ class Generate : public cli::Command {
   }
 
   ModelOptions model_;
+  Adjustments adjustments_;
   std::optional<std::string> prompt_;
   std::string prompt_path_;
   int32_t count_ = -1;

@@ -1,5 +1,6 @@
 #include "apps/cli/json.h"
 #include "apps/cli/progress.h"
+#include "apps/model/commands/adjustments.h"
 #include "apps/model/commands/chunk_options.h"
 #include "apps/model/commands/model_options.h"
 #include "apps/model/failure.h"
@@ -55,6 +56,7 @@ class Perplexity : public cli::Command {
     text_.declare(options);
     options.add("--kl-model", reference_path_, "Also give the KL divergence from this model")
         .value("FILE");
+    adjustments_.declare(options);
     model_.declare_explain(options);
   }
 
@@ -62,13 +64,15 @@ class Perplexity : public cli::Command {
     const tn::File file(model_.path());
     const text::Tokenizer tokenizer = load_tokenizer(file);
     const auto chunks = text_.read(tokenizer);
+    adjustments_.read(file, context);
     std::optional<Model> reference;
     if (!reference_path_.empty()) {
       const tn::File reference_file(reference_path_);
       check_same_vocabulary(tokenizer, reference_file);
       reference = model_.load(reference_file, context);
     }
-    const Model model = model_.load(file, context);
+    Model model = model_.load(file, context);
+    adjustments_.apply(model, file, context);
     warn_of_long_context(model, text_.size);
     Scorer scorer(model, reference ? &*reference : nullptr, text_.size, model_.batch(model));
     if (model_.explains({&scorer.pass()})) return;
@@ -84,6 +88,7 @@ class Perplexity : public cli::Command {
 
  private:
   ModelOptions model_;
+  Adjustments adjustments_;
   ChunkOptions text_;
   std::string reference_path_;
 };

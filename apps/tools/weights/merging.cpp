@@ -12,19 +12,6 @@ bool is_changed(const std::deque<Adapter>& adapters, const std::string& name) {
   });
 }
 
-void add_changes(Recoding& recoding, const std::deque<Adapter>& adapters, const std::string& name) {
-  for (const Adapter& adapter : adapters) {
-    const auto found = adapter.changes().find(name);
-    if (found == adapter.changes().end() || adapter.scale() == 0) continue;
-    const Adapter::Change& change = found->second;
-    if (change.a) recoding.updates.push_back(adapter.low_rank(change));
-    if (change.replacement) {
-      recoding.terms[0].weight -= adapter.scale();
-      recoding.terms.push_back({*change.replacement, adapter.scale()});
-    }
-  }
-}
-
 // Rows of the first matrix, evenly spread over those that may change.
 std::vector<int64_t> sample_rows(const Recoding& whole) {
   std::vector<int64_t> changed;
@@ -51,6 +38,19 @@ double squared_distance(const std::vector<float>& one, const std::vector<float>&
 }
 
 }  // namespace
+
+void add_changes(Recoding& recoding, const std::deque<Adapter>& adapters, const std::string& name) {
+  for (const Adapter& adapter : adapters) {
+    const auto found = adapter.changes().find(name);
+    if (found == adapter.changes().end() || adapter.scale() == 0) continue;
+    const Adapter::Change& change = found->second;
+    if (change.a) recoding.updates.push_back(adapter.low_rank(change));
+    if (change.replacement) {
+      recoding.terms[0].weight -= adapter.scale();
+      recoding.terms.push_back({*change.replacement, adapter.scale()});
+    }
+  }
+}
 
 std::vector<OutputTensor> merged_tensors(const tn::File& model,
                                          const std::deque<Adapter>& adapters) {

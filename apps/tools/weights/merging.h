@@ -8,6 +8,9 @@
 
 namespace tenon::tools {
 
+// Adds what the adapters do to the tensor `name` to a recoding whose first term is that tensor.
+void add_changes(Recoding& recoding, const std::deque<Adapter>& adapters, const std::string& name);
+
 // The model's tensors, with the adapters' changes to be made when each is written. Tied embeddings
 // that an adapter changes become two tensors. `adapters` must outlive the result.
 std::vector<OutputTensor> merged_tensors(const tn::File& model,

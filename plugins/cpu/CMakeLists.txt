@@ -26,7 +26,11 @@ function(tenon_add_cpu_target name highway_target byte_dot)
 endfunction()
 
 set(all_kernels
-  kernels/dense.cpp kernels/maps.cpp kernels/moves.cpp kernels/quantized.cpp kernels/reductions.cpp)
+  kernels/dense.cpp kernels/encode.cpp kernels/maps.cpp kernels/moves.cpp kernels/quantized.cpp
+  kernels/reductions.cpp)
+# Without fused multiply-adds, every target encodes the same bytes.
+set_source_files_properties(kernels/encode.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
+
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   tenon_add_cpu_target(sse4 HWY_SSE4 0 ${all_kernels})
   tenon_add_cpu_target(avx2 HWY_AVX2 0 ${all_kernels})

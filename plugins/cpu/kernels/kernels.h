@@ -154,6 +154,13 @@ struct QuantizedKernels {
   void (*round)(const float* values, int64_t units, Rounding rounding, ByteUnit* rounded);
 };
 
+struct EncodeKernels {
+  // One block, in GGUF's layout. `importance` may be null.
+  using Encode = void (*)(const float* values, const float* importance, u8* block);
+
+  Encode (*encoder)(tn_type type);
+};
+
 struct Target {
   const char* name;
   bool supported;  // by this CPU
@@ -161,6 +168,7 @@ struct Target {
   const MoveKernels& moves;
   const ReductionKernels& reductions;
   const DenseKernels& dense;
+  const EncodeKernels& encode;
   const QuantizedKernels& quantized;
 };
 

@@ -19,13 +19,22 @@ HWY_INLINE Floats polynomial(Floats x, float lowest, Higher... higher) {
   }
 }
 
-// For the rare arguments that only the C library gets right.
+using Mask = decltype(hn::FirstN(f32s, 0));
+
 inline HWY_NOINLINE Floats lane_by_lane(float (*function)(float, float), Floats a, Floats b) {
   float first[lanes], second[lanes];
   store(a, first);
   store(b, second);
   for (int i = 0; i < lanes; ++i) first[i] = function(first[i], second[i]);
   return load(first);
+}
+
+// Leaves the rare arguments to the C library. No lane's result may depend on its neighbours, since
+// those past the end of a tile hold leftovers.
+HWY_INLINE Floats where_valid(Mask valid, Floats quick, float (*function)(float, float), Floats a,
+                              Floats b) {
+  return hn::AllTrue(f32s, valid) ? quick
+                                  : hn::IfThenElse(valid, quick, lane_by_lane(function, a, b));
 }
 
 // 2^n * e^r, for the whole n that makes r smallest. A result below 2^-126 may be 0, which spares
@@ -50,28 +59,28 @@ HWY_INLINE Floats exp(Floats x) {
 #endif
 }
 
-HWY_INLINE bool all_positive_and_finite(Floats x) {
-  return hn::AllTrue(f32s, hn::And(x > splat(0.0F), x < splat(infinity)));
+HWY_INLINE Mask positive_and_finite(Floats x) {
+  return hn::And(x > splat(0.0F), x < splat(infinity));
 }
 
 HWY_INLINE Floats log(Floats x) {
   const Floats special = hn::IfThenElse(x == splat(0.0F), splat(-infinity), hn::Sqrt(x));
-  return hn::IfThenElse(hn::And(x > splat(0.0F), x < splat(infinity)), hn::Log(f32s, x), special);
+  return hn::IfThenElse(positive_and_finite(x), hn::Log(f32s, x), special);
 }
 
 // Without fused multiply-adds, Highway's reduction of the angle loses digits early.
-HWY_INLINE bool all_small_angles(Floats x) {
-  return hn::AllTrue(f32s, hn::Abs(x) < splat(HWY_NATIVE_FMA ? 8192.0F : 128.0F));
+HWY_INLINE Mask small_angle(Floats x) {
+  return hn::Abs(x) < splat(HWY_NATIVE_FMA ? 8192.0F : 128.0F);
 }
 
 HWY_INLINE Floats sin(Floats x) {
-  if (all_small_angles(x)) return hn::Sin(f32s, x);
-  return lane_by_lane([](float angle, float) { return std::sin(angle); }, x, x);
+  return where_valid(
+      small_angle(x), hn::Sin(f32s, x), [](float a, float) { return std::sin(a); }, x, x);
 }
 
 HWY_INLINE Floats cos(Floats x) {
-  if (all_small_angles(x)) return hn::Cos(f32s, x);
-  return lane_by_lane([](float angle, float) { return std::cos(angle); }, x, x);
+  return where_valid(
+      small_angle(x), hn::Cos(f32s, x), [](float a, float) { return std::cos(a); }, x, x);
 }
 
 HWY_INLINE Floats tanh(Floats x) {
@@ -117,12 +126,9 @@ HWY_INLINE Floats softplus(Floats x) {
 
 // In doubles, so that the result is exact wherever a float can hold it.
 HWY_INLINE Floats pow(Floats base, Floats exponent) {
-  if (hn::AllTrue(f32s, exponent == splat(2.0F))) return base * base;
-  const auto whole = hn::Round(exponent) == exponent;
-  const Floats size = hn::IfThenElse(whole, hn::Abs(base), base);
-  if (!all_positive_and_finite(size) || !hn::AllTrue(f32s, hn::Abs(exponent) < splat(0x1p23F))) {
-    return lane_by_lane([](float a, float b) { return std::pow(a, b); }, base, exponent);
-  }
+  const Mask square = exponent == splat(2.0F);
+  if (hn::AllTrue(f32s, square)) return base * base;
+  const Floats size = hn::IfThenElse(hn::Round(exponent) == exponent, hn::Abs(base), base);
   constexpr hn::ScalableTag<double> f64s;
   constexpr hn::Half<hn::ScalableTag<float>> half;
   const auto power = [&](auto a, auto b) TN_LAMBDA {
@@ -134,7 +140,11 @@ HWY_INLINE Floats pow(Floats base, Floats exponent) {
       hn::Combine(f32s, power(hn::UpperHalf(half, size), hn::UpperHalf(half, exponent)),
                   power(hn::LowerHalf(half, size), hn::LowerHalf(half, exponent)));
   const Floats sign_if_odd = as_floats(hn::ShiftLeft<31>(hn::ConvertTo(i32s, exponent)));
-  return result | (base & sign_if_odd);
+  const Mask valid = hn::And(positive_and_finite(size), hn::Abs(exponent) < splat(0x1p23F));
+  return hn::IfThenElse(square, base * base,
+                        where_valid(
+                            valid, result | (base & sign_if_odd),
+                            [](float a, float b) { return std::pow(a, b); }, base, exponent));
 }
 
 }  // namespace tenon::cpu::TENON_CPU_TARGET

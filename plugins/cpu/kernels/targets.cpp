@@ -17,13 +17,14 @@ namespace tenon::cpu {
   extern const MoveKernels move_kernels;           \
   extern const ReductionKernels reduction_kernels; \
   extern const DenseKernels dense_kernels;         \
+  extern const EncodeKernels encode_kernels;       \
   extern const QuantizedKernels quantized_kernels; \
   }
 
 // A dot product of bytes changes only the quantised kernels; the rest come from the base.
 #define TN_KERNELS(base, target)                                                       \
   base::map_kernels, base::move_kernels, base::reduction_kernels, base::dense_kernels, \
-      target::quantized_kernels
+      base::encode_kernels, target::quantized_kernels
 
 #ifdef __aarch64__
 

@@ -1,7 +1,6 @@
 // Encoding floats as quantised blocks.
 #include <optional>
 
-#include "common/quantize/encode.h"
 #include "common/types.h"
 #include "plugins/cpu/passes/lines.h"
 #include "plugins/cpu/passes/pass.h"
@@ -14,10 +13,9 @@ class QuantizePass final : public Pass {
   QuantizePass(const sdk::Quantize& quantize, const Setup& setup)
       : source_(quantize.source, setup),
         result_(setup.storage(quantize.result)),
-        type_(type_info(result_.type)) {
+        type_(type_info(result_.type)),
+        encode_(setup.target.encode.encoder(result_.type)) {
     if (quantize.importance) importance_.emplace(*quantize.importance, setup);
-    encode_ =
-        visit_format(result_.type, []<class F>(F) -> Encode { return blocks::encode_block<F>; });
   }
 
   int64_t scratch_bytes() const override { return 0; }
@@ -46,13 +44,11 @@ class QuantizePass final : public Pass {
   }
 
  private:
-  using Encode = void (*)(const float* values, const float* importance, u8* block);
-
   ViewLines source_;
   std::optional<ViewLines> importance_;
   const sdk::Storage& result_;
   const TypeInfo& type_;
-  Encode encode_ = nullptr;
+  EncodeKernels::Encode encode_;
 };
 
 }  // namespace

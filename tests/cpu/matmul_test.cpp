@@ -1,0 +1,139 @@
+#include "tests/cpu/support.h"
+
+namespace tenon::cpu_tests {
+namespace {
+
+// x [rows, depth] times the transpose of w [columns, depth].
+Doubles linear_reference(std::span<const float> x, std::span<const float> w, size_t depth) {
+  Doubles products;
+  for (size_t row = 0; row < x.size(); row += depth) {
+    for (size_t column = 0; column < w.size(); column += depth) {
+      double sum = 0;
+      for (size_t k = 0; k < depth; ++k) sum += double{x[row + k]} * w[column + k];
+      products.push_back(sum);
+    }
+  }
+  return products;
+}
+
+// Whole numbers with 127 in each 32, which 8-bit activations hold exactly. So the products must be
+// as good as F32's, and no wrong weight can hide in the rounding.
+Floats exact_activations(int64_t count) {
+  Floats values = random_floats(count, 2);
+  for (int64_t i = 0; i < count; ++i) values[i] = i % 32 == 5 ? -127 : std::round(values[i] * 127);
+  return values;
+}
+
+TEST(CpuMatmul, QuantizedWeightsAtEveryTileHeight) {
+  constexpr int64_t columns = 70, depth = 768;
+  for (const tn::Type type : quantized_types()) {
+    SCOPED_TRACE(tn::type_name(type));
+    const RandomBlocks weights(type, columns * depth);
+    const Floats x = exact_activations(13 * depth);
+    const Doubles all = linear_reference(x, weights.values, depth);
+    on_each_target([&](const tn::Device& device) {
+      const tn::Graph graph;
+      const tn::Value input = graph.input("x", tn::f32, {graph.symbol("rows", 13), depth});
+      graph.output("y",
+                   linear(input, constant(graph, device, type, {columns, depth}, weights.bytes)));
+      const tn::Plan plan(graph, device);
+      for (const int64_t rows : {1, 2, 3, 4, 5, 6, 7, 13}) {
+        const tn::Tensor some(device, tn::f32, {rows, depth}, std::span(x).first(rows * depth));
+        EXPECT_LT(error_of(plan.run({{"x", some}})["y"].read<float>(),
+                           {all.begin(), all.begin() + rows * columns}),
+                  1e-5)
+            << rows << " rows";
+      }
+    });
+  }
+}
+
+TEST(CpuMatmul, TheLargestCodesDoNotOverflow) {
+  for (const tn::Type type : quantized_types()) {
+    for (const u8 pattern : {0x00, 0x77, 0x7f, 0x80, 0xff}) {
+      RandomBlocks weights(type, 256);
+      visit_format(type, [&]<class F>(F) {
+        for (int i = 0; i < 256; ++i) {
+          u8* block = &weights.bytes[i / F::size * blocks::block_bytes<F>];
+          std::fill_n(block + F::codes_at, blocks::code_bytes<F>, pattern);
+          weights.values[i] = blocks::value_of<F>(blocks::read_header<F>(block), i % F::size,
+                                                  blocks::read_code<F>(block, i % F::size));
+        }
+      });
+      const Floats x(256, -127);
+      double size = 0;
+      for (const float value : weights.values) size += 127 * std::abs(value);
+      on_each_target([&](const tn::Device& device) {
+        const tn::Graph graph;
+        const tn::Value y = linear(constant(graph, device, tn::f32, {1, 256}, x),
+                                   constant(graph, device, type, {1, 256}, weights.bytes));
+        EXPECT_NEAR(evaluate(y, device)[0], linear_reference(x, weights.values, 256)[0],
+                    size * 1e-5)
+            << tn::type_name(type);
+      });
+    }
+  }
+}
+
+TEST(CpuMatmul, FloatWeightsInEitherOrder) {
+  struct Sizes {
+    int64_t rows, columns, depth;
+  };
+  for (const Sizes size : {Sizes{1, 70, 9001},
+                           {3, 300, 131},
+                           {4, 33, 7},
+                           {11, 5, 300},
+                           {25, 97, 257},
+                           {410, 40, 33},
+                           {1500, 33, 20}}) {
+    SCOPED_TRACE(cat(size.rows, " by ", size.columns, " by ", size.depth));
+    const Floats x = random_floats(size.rows * size.depth, 1);
+    const Floats w = random_floats(size.columns * size.depth, 2);
+    const Doubles expected = linear_reference(x, w, size.depth);
+    on_each_target([&](const tn::Device& device) {
+      for (const tn::Type type : {tn::f32, tn::f16, tn::bf16}) {
+        for (const bool transposed : {false, true}) {
+          const tn::Graph converting, graph;
+          const tn::Value floats =
+              constant(converting, device, tn::f32, {size.columns, size.depth}, w);
+          converting.output("w", cast(transposed ? transpose(floats) : floats, type));
+          const tn::Tensor stored = tn::compute(converting, device)["w"];
+          const tn::Value weights =
+              constant(graph, device, type, stored.shape(), stored.read<u8>());
+          const tn::Value input = graph.input("x", tn::f32, {size.rows, size.depth});
+          const Floats found =
+              evaluate(transposed ? matmul(input, weights) : linear(input, weights), device,
+                       {{"x", tn::Tensor(device, tn::f32, input.shape(), x)}});
+          EXPECT_LT(error_of(found, expected), 1e-6) << tn::type_name(type) << transposed;
+        }
+      }
+    });
+  }
+}
+
+TEST(CpuMatmul, ExpertsInAnyOrder) {
+  constexpr int64_t experts = 9, columns = 40, depth = 256;
+  const RandomBlocks weights(tn::q4_k, experts * columns * depth);
+  for (const int64_t tokens : {1, 3, 250}) {
+    const Floats x = exact_activations(tokens * depth);
+    std::vector<int32_t> ids;
+    Doubles expected;
+    for (int64_t i = 0; i < 2 * tokens; ++i) {
+      ids.push_back(i % 2 == 0 ? 4 : static_cast<int32_t>(i * 7 % experts));
+      const Doubles row = linear_reference(
+          std::span(x).subspan(i / 2 * depth, depth),
+          std::span(weights.values).subspan(ids.back() * columns * depth, columns * depth), depth);
+      expected.insert(expected.end(), row.begin(), row.end());
+    }
+    const tn::Device device = tn::Device::open("cpu", "threads=3");
+    const tn::Graph graph;
+    const tn::Value y =
+        matmul_indexed(constant(graph, device, tn::f32, {tokens, 1, depth}, x),
+                       constant(graph, device, tn::q4_k, {experts, columns, depth}, weights.bytes),
+                       constant(graph, device, tn::i32, {tokens, 2}, ids));
+    EXPECT_LT(error_of(evaluate(y, device), expected), 1e-5) << tokens << " tokens";
+  }
+}
+
+}  // namespace
+}  // namespace tenon::cpu_tests

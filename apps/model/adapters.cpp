@@ -1,5 +1,7 @@
 #include "apps/model/adapters.h"
 
+#include <set>
+
 #include "apps/model/failure.h"
 
 namespace tenon::model {
@@ -34,26 +36,23 @@ void replace_tensor(Model& model, const std::string& name, const tools::Recoding
 
 }  // namespace
 
-void apply_adapters(Model& model, const tn::File& file, std::span<const tools::Adapter> adapters,
+void apply_adapters(Model& model, const tn::File& file, const std::deque<tools::Adapter>& adapters,
                     const std::function<bool(const std::string&)>& wanted, const tn::Device& cpu) {
-  std::map<std::string, tools::Recoding> replaced;
+  std::set<std::string> names;
   for (const tools::Adapter& adapter : adapters) {
-    for (const auto& [name, change] : adapter.changes()) {
-      if (!wanted(name)) continue;
-      if (change.a) {
-        const tools::LowRank update = adapter.low_rank(change);
-        for (Module* module : modules_of_tensor(model, name)) add_update(*module, update);
-      }
-      if (!change.replacement) continue;
-      // Only a tied output is missing from the file.
-      const tools::Source base(file.tensor(file.find_tensor(name) ? name : "token_embd.weight"));
-      const tn::Type type = tn::is_float(base.type) ? base.type : tn::f16;
-      auto& terms = replaced.emplace(name, tools::Recoding{{{base}}, type}).first->second.terms;
-      terms.front().weight -= adapter.scale();
-      terms.push_back({*change.replacement, adapter.scale()});
-    }
+    for (const auto& change : adapter.changes()) names.insert(change.first);
   }
-  for (const auto& [name, recoding] : replaced) replace_tensor(model, name, recoding, cpu);
+  for (const std::string& name : names) {
+    if (!wanted(name)) continue;
+    // Only a tied output is missing from the file.
+    const tools::Source base(file.tensor(file.find_tensor(name) ? name : "token_embd.weight"));
+    tools::Recoding sum{{{base}}, tn::is_float(base.type) ? base.type : tn::f16};
+    tools::add_changes(sum, adapters, name);
+    for (const tools::LowRank& update : std::exchange(sum.updates, {})) {
+      for (Module* module : modules_of_tensor(model, name)) add_update(*module, update);
+    }
+    if (sum.terms.size() > 1) replace_tensor(model, name, sum, cpu);
+  }
 }
 
 }  // namespace tenon::model

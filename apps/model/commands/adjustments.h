@@ -35,7 +35,7 @@ class Adjustments {
 
   Request lora_{"--lora"};
   Request control_{"--control-vector"};
-  std::vector<tools::Adapter> adapters_;
+  std::deque<tools::Adapter> adapters_;
   ControlVector directions_;
   std::vector<std::string> paths_;
 };

@@ -91,14 +91,6 @@ void check_names(const std::vector<std::string>& names) {
   }
 }
 
-double bound_bytes(const tn::Graph& graph) {
-  uint64_t bytes = 0;
-  for (const tn::Value value : graph.values()) {
-    if (value.op() == TN_OP_INPUT || value.op() == TN_OP_OUTPUT) bytes += value.bytes();
-  }
-  return static_cast<double>(bytes);
-}
-
 }  // namespace
 
 void bench_graphs(cli::Context& context, const std::vector<std::string>& names) {

@@ -56,22 +56,36 @@ Workload::Workload(const Builder& builder, const tn::Device& device)
   }
 }
 
+double bound_bytes(const tn::Graph& graph) {
+  uint64_t bytes = 0;
+  for (const tn::Value value : graph.values()) {
+    if (value.op() == TN_OP_INPUT || value.op() == TN_OP_OUTPUT) bytes += value.bytes();
+  }
+  return static_cast<double>(bytes);
+}
+
+double seconds_of(const std::function<void()>& call) {
+  const auto start = std::chrono::steady_clock::now();
+  call();
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
+
+double median(std::vector<double> values) {
+  const auto middle = values.begin() + std::ssize(values) / 2;
+  std::nth_element(values.begin(), middle, values.end());
+  return *middle;
+}
+
 double median_seconds(const std::function<void()>& call, double budget) {
-  using Clock = std::chrono::steady_clock;
   const auto repeat = [&](double seconds, size_t fewest) {
     std::vector<double> times;
     for (double spent = 0; spent < seconds || times.size() < fewest; spent += times.back()) {
-      const Clock::time_point start = Clock::now();
-      call();
-      times.push_back(std::chrono::duration<double>(Clock::now() - start).count());
+      times.push_back(seconds_of(call));
     }
     return times;
   };
   repeat(budget / 5, 2);
-  std::vector<double> times = repeat(budget, 5);
-  const auto middle = times.begin() + std::ssize(times) / 2;
-  std::nth_element(times.begin(), middle, times.end());
-  return *middle;
+  return median(repeat(budget, 5));
 }
 
 }  // namespace tenon::workloads

@@ -43,6 +43,12 @@ class Workload {
   std::vector<tn::Binding> bindings_;
 };
 
+// The bytes of a graph's inputs and outputs.
+double bound_bytes(const tn::Graph& graph);
+
+double seconds_of(const std::function<void()>& call);
+double median(std::vector<double> values);
+
 // The median wall time of warm calls, repeated for about `budget` seconds and at least five times.
 double median_seconds(const std::function<void()>& call, double budget);
 

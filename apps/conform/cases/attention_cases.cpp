@@ -123,7 +123,7 @@ void add_batches(Suite& suite) {
   }
   for (const Layout layout : view_layouts) {
     suite.add(label({"batch", layout_name(layout)}), runs, [=](Sketch& s) {
-      const auto x = operands(s, layout == Layout::sliced ? TN_F32 : TN_F16, layout);
+      const auto x = operands(s, layout == Layout::stepped ? TN_F32 : TN_F16, layout);
       s.output(attention(x[0], x[1], x[2], {.causal = true}));
     });
   }

@@ -208,7 +208,7 @@ void add_casts(Suite& suite) {
     });
     suite.add(label({type_text(type), "views to F32"}), {""}, [=](Sketch& s) {
       const Value rows = slice(s.constant(type, {2, 20, width}), 1, 17, 2, -3);
-      s.output(cast(transpose(slice(rows, 2, 5, width - 9), 0, 2), TN_F32));
+      s.output(cast(transpose(slice(rows, 2, width / 2), 0, 2), TN_F32));
     });
     suite.add(label({"F32 to", type_text(type)}), runs, [=](Sketch& s) {
       s.output(cast(s.input(TN_F32, {s.symbol("n"), width}), type));

@@ -145,7 +145,7 @@ void add_reductions(Suite& suite) {
     if (op.use == Use::orders) continue;
     add_rows(suite, op.name, op.use, apply, {{any_n, 0}, {1}, {1, 5}}, TN_F32);
     add_rows(suite, op.name, op.use, apply, {{any_n}, {0}, {1, 4097, 600000}}, TN_F16);
-    for (const Layout layout : {Layout::sliced, Layout::broadcast}) {
+    for (const Layout layout : {Layout::stepped, Layout::broadcast}) {
       add_rows(suite, op.name, op.use, apply, {{any_n, 75}, {0}, {1, 34}}, TN_F32, layout);
     }
   }

@@ -36,7 +36,7 @@ Runs operator*(const Runs& a, const Runs& b) {
 }
 
 const char* layout_name(Layout layout) {
-  constexpr std::array names{"plain", "transposed", "sliced", "reversed", "broadcast"};
+  constexpr std::array names{"plain", "transposed", "stepped", "inset", "reversed", "broadcast"};
   return names.at(static_cast<size_t>(layout));
 }
 
@@ -73,13 +73,12 @@ tn::Value Sketch::input(Layout layout, tn_type type, tn::Dims shape, Data data) 
     case Layout::transposed:
       std::swap(stored[0], stored[last]);
       return transpose(make(), 0, last);
-    case Layout::sliced:  // a symbolic axis takes no steps
-      if (stored[last] < 0) {
-        stored[last] = graph_.dim_add(stored[last], 3);
-        return narrow(make(), last, 1, shape.data()[last]);
-      }
-      stored[last] = 2 * stored[last] + 1;
-      return slice(make(), last, 1, tn::to_end, 2);
+    case Layout::stepped:  // by way of another axis, since a symbolic one takes no steps
+      stored.push_back(2);
+      return reshape(slice(make(), -1, 1), shape);
+    case Layout::inset:
+      stored[last] = graph_.dim_add(stored[last], 3);
+      return narrow(make(), last, 1, shape.data()[last]);
     case Layout::reversed: {
       const tn::Value x = slice(make(), last, tn::to_end, tn::to_end, -1);
       return last == 0 ? x : slice(x, 0, tn::to_end, tn::to_end, -1);

@@ -40,7 +40,7 @@ struct Scenario {
 };
 
 // How an operand reaches its op: as an input, or through views of one.
-enum class Layout { plain, transposed, sliced, reversed, broadcast };
+enum class Layout { plain, transposed, stepped, inset, reversed, broadcast };
 const char* layout_name(Layout layout);
 
 // An input, a constant or a state.

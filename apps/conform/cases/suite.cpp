@@ -65,14 +65,6 @@ std::string label(std::initializer_list<std::string> parts) {
   return text;
 }
 
-std::string shape_text(tn::Dims shape) {
-  std::string text;
-  for (const tn::Dim size : shape) {
-    text += (text.empty() ? "" : ",") + (size < 0 ? "n" : std::to_string(size));
-  }
-  return "[" + text + "]";
-}
-
 tn::Shape sized(Sketch& sketch, tn::Dims shape) {
   tn::Shape dims;
   for (const tn::Dim size : shape) dims.push_back(size == any_n ? sketch.symbol("n") : size);

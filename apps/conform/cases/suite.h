@@ -38,14 +38,13 @@ Scenario random_scenario(uint64_t seed, int steps);
 inline constexpr std::array<tn_type, 3> float_types{TN_F32, TN_F16, TN_BF16};
 inline constexpr std::array<tn_type, 8> plain_types{TN_F32, TN_F16, TN_BF16, TN_I8,
                                                     TN_U8,  TN_I32, TN_I64,  TN_BOOL};
-inline constexpr std::array<Layout, 4> view_layouts{Layout::transposed, Layout::sliced,
-                                                    Layout::reversed, Layout::broadcast};
+inline constexpr std::array<Layout, 5> view_layouts{
+    Layout::transposed, Layout::stepped, Layout::inset, Layout::reversed, Layout::broadcast};
 const std::vector<tn_type>& quantized_types();
 const std::vector<tn_type>& weight_types();  // floats, then the quantised
 
-// A name for a scenario: its parts, between spaces. A shape's symbolic sizes are shown as "n".
+// A name for a scenario: its parts, between spaces.
 std::string label(std::initializer_list<std::string> parts);
-std::string shape_text(tn::Dims shape);
 inline std::string type_text(tn_type type) { return tn::type_name(type); }
 inline std::string named(const char* name, int64_t value) { return sweep(name, {value})[0]; }
 

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "apps/conform/cases/suite.h"
 #include "apps/conform/reference/reference.h"
 
 namespace tenon::conform {

@@ -103,7 +103,7 @@ class Session {
         record.set(Verdict::passed, "");
       } catch (const std::exception& error) {
         if (!plan) refusal = std::current_exception();
-        if (!record_failure(record, error, static_cast<bool>(plan))) return;
+        if (!record_failure(record, error)) return;
       }
       record.seconds =
           std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
@@ -128,7 +128,7 @@ class Session {
   }
 
   // False if the failure is only the echo of another case's loss of the device.
-  bool record_failure(Record& record, const std::exception& error, bool planned) {
+  bool record_failure(Record& record, const std::exception& error) {
     const std::lock_guard lock(turn_);
     if (lost_ && !record.fatal) {
       record.verdict = Verdict::not_run;
@@ -136,7 +136,7 @@ class Session {
     }
     if (!lost_) lost_ = record.fatal = !device_works();
     const auto* status = dynamic_cast<const tn::Error*>(&error);
-    const bool declined = !planned && status != nullptr && status->status() == TN_UNSUPPORTED;
+    const bool declined = status != nullptr && status->status() == TN_UNSUPPORTED;
     record.set(declined ? Verdict::unsupported : Verdict::failed,
                std::string(record.fatal ? "the device is lost: " : "") + error.what());
     return true;

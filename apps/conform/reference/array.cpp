@@ -55,6 +55,14 @@ int64_t product(std::span<const int64_t> sizes) {
   return std::accumulate(sizes.begin(), sizes.end(), int64_t{1}, std::multiplies<>());
 }
 
+std::string shape_text(const Sizes& shape) {
+  std::string text;
+  for (const int64_t size : shape) {
+    text += (text.empty() ? "" : ",") + (size < 0 ? "n" : std::to_string(size));
+  }
+  return "[" + text + "]";
+}
+
 Sizes row_major_strides(const Sizes& shape) {
   Sizes strides(shape.size(), 1);
   for (size_t axis = shape.size(); axis-- > 1;) strides[axis - 1] = strides[axis] * shape[axis];

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <span>
+#include <string>
 #include <vector>
 
 namespace tenon::conform {
@@ -20,6 +21,8 @@ struct Array {
   double error = 0;  // the root mean square by which a backend may differ; 0 if it must be exact
 };
 
+// Such as "[2,n]", where n is any symbolic size.
+std::string shape_text(const Sizes& shape);
 int64_t product(std::span<const int64_t> sizes);
 Sizes row_major_strides(const Sizes& shape);
 

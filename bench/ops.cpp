@@ -1,0 +1,191 @@
+// Times every op, and prints each case's share of the device's limit, worst first.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <atomic>
+#include <future>
+#include <optional>
+#include <regex>
+#include <thread>
+
+#include "apps/cli/progress.h"
+#include "apps/workloads/graph_json.h"
+#include "bench/arguments.h"
+#include "bench/op_cases.h"
+
+namespace tenon::bench {
+namespace {
+
+// A large copy, which on the CPU is the C library's and is split among the device's threads.
+double copy_bandwidth(const tn::Device& device) {
+  const bool cpu = device.info().kind == TN_DEVICE_CPU;
+  const int64_t lanes = cpu ? device.property("threads") : 1;
+  const int64_t bytes = (cpu ? 256 << 20 : 1 << 30) / lanes;
+  const tn::Buffer buffer(device, 2 * lanes * bytes);
+  buffer.fill(0, 1, buffer.bytes());
+  const auto copy = [&](int64_t lane) {
+    const tn::Stream stream = cpu ? tn::Stream(device) : tn::Stream();
+    buffer.copy_from(2 * lane * bytes, buffer, (2 * lane + 1) * bytes, bytes, stream);
+    if (stream) stream.wait();
+  };
+  const auto copy_all = [&] {
+    std::vector<std::jthread> others;
+    for (int64_t lane = 1; lane < lanes; ++lane) others.emplace_back(copy, lane);
+    copy(0);
+  };
+  return static_cast<double>(buffer.bytes()) / workloads::median_seconds(copy_all, 0.2);
+}
+
+double seconds_for(const tn::Device& device, const workloads::Builder& builder) {
+  const workloads::Workload workload(builder, device);
+  return workloads::median_seconds([&] { workload.run_and_wait(); }, 0.1);
+}
+
+// The rate of the device's own large matmul stands for its arithmetic.
+double matmul_rate(const tn::Device& device, tn::Type type) {
+  const int64_t side = device.info().kind == TN_DEVICE_CPU ? 1024 : 4096;
+  const workloads::Builder builder = workloads::build([&](workloads::Builder& g) {
+    return cast(linear(g.input(type, {side, side}), g.input(type, {side, side})), type);
+  });
+  return work_of(builder.graph()).operations / seconds_for(device, builder);
+}
+
+struct Limits {
+  explicit Limits(const tn::Device& device)
+      : call(seconds_for(device, workloads::build([](workloads::Builder& g) {
+                           return -g.input(tn::f32, {1});
+                         }))),
+        bandwidth(copy_bandwidth(device)),
+        rates{{tn::f32, matmul_rate(device, tn::f32)}, {tn::f16, matmul_rate(device, tn::f16)}} {}
+
+  double least_seconds(const Work& work, tn::Type type) const {
+    return std::max({call, work.bytes / bandwidth, work.operations / rates.at(type)});
+  }
+
+  double call;
+  double bandwidth;
+  std::map<tn::Type, double> rates;
+};
+
+struct Timing {
+  const OpCase* op;
+  double seconds;
+  double share;
+};
+
+// Google Benchmark calls this several times, with more iterations each time; the last counts.
+class Timer {
+ public:
+  explicit Timer(const tn::Device& device) : device_(device), limits_(device) {}
+
+  void time(benchmark::State& state, const OpCase& op) {
+    const workloads::Builder builder = workloads::build(op.define);
+    if (timings_.empty() || timings_.back().op != &op) {
+      workload_.emplace(builder, device_).run_and_wait();
+      timings_.push_back({&op});
+    }
+    std::vector<double> times;
+    while (state.KeepRunning()) {
+      times.push_back(workloads::seconds_of([&] { workload_->run_and_wait(); }));
+    }
+    Timing& timing = timings_.back();
+    timing.seconds = workloads::median(times);
+    timing.share = limits_.least_seconds(work_of(builder.graph()), op.type) / timing.seconds;
+    state.counters["share"] = timing.share;
+  }
+
+  const Limits& limits() const { return limits_; }
+  std::vector<Timing> worst_first() const {
+    std::vector<Timing> sorted = timings_;
+    std::sort(sorted.begin(), sorted.end(),
+              [](const Timing& a, const Timing& b) { return a.share < b.share; });
+    return sorted;
+  }
+
+ private:
+  tn::Device device_;
+  Limits limits_;
+  std::optional<workloads::Workload> workload_;
+  std::vector<Timing> timings_;
+};
+
+// The table comes at the end, sorted, so all that shows meanwhile is progress.
+class ProgressReporter : public benchmark::BenchmarkReporter {
+ public:
+  explicit ProgressReporter(size_t total) : progress_("ops", total) {}
+  bool ReportContext(const Context& /*context*/) override { return true; }
+  void ReportRuns(const std::vector<Run>& runs) override {
+    progress_.advance(1, runs.front().run_name.function_name);
+  }
+
+ private:
+  cli::Progress progress_;
+};
+
+void print_table(const Timer& timer) {
+  const Limits& limits = timer.limits();
+  fmt::print("limits: a run {:.2f} us, a copy {:.1f} GB/s, F32 {:.0f} and F16 {:.0f} GFLOP/s\n",
+             limits.call * 1e6, limits.bandwidth / 1e9, limits.rates.at(tn::f32) / 1e9,
+             limits.rates.at(tn::f16) / 1e9);
+  fmt::print("{:<44}{:>12}{:>10}\n", "case", "median us", "of limit");
+  for (const Timing& timing : timer.worst_first()) {
+    fmt::print("{:<44}{:>12.1f}{:>9.0f}%\n", timing.op->name, timing.seconds * 1e6,
+               timing.share * 100);
+  }
+}
+
+void print_json(const Timer& timer) {
+  cli::Json rows = cli::Json::array();
+  for (const Timing& timing : timer.worst_first()) {
+    const workloads::Builder builder = workloads::build(timing.op->define);
+    cli::Json ranges = cli::Json::object();
+    for (const auto& range : builder.ranges()) ranges.set(range.first, range.second);
+    rows.push(cli::Json::object({{"name", timing.op->name},
+                                 {"median_us", timing.seconds * 1e6},
+                                 {"share", timing.share},
+                                 {"nodes", workloads::graph_json(builder.graph())},
+                                 {"ranges", ranges}}));
+  }
+  rows.print();
+}
+
+// Plans the chosen cases on all cores, which fills the cache of a backend that compiles.
+size_t plan_ahead(const std::vector<OpCase>& cases, const tn::Device& device) {
+  const std::regex filter(benchmark::GetBenchmarkFilter(), std::regex::extended);
+  std::atomic<size_t> next = 0;
+  std::atomic<size_t> chosen = 0;
+  const auto plan_some = [&] {
+    for (size_t i = next++; i < cases.size(); i = next++) {
+      if (!std::regex_search(cases[i].name, filter)) continue;
+      ++chosen;
+      (void)tn::Plan(workloads::build(cases[i].define).graph(), device);
+    }
+  };
+  std::vector<std::future<void>> workers(std::thread::hardware_concurrency());
+  for (auto& worker : workers) worker = std::async(std::launch::async, plan_some);
+  for (auto& worker : workers) worker.get();
+  return chosen;
+}
+
+void sweep_ops(const Arguments& arguments) {
+  const std::vector<OpCase> cases = op_cases(arguments.device.info().kind != TN_DEVICE_CPU);
+  const size_t chosen = plan_ahead(cases, arguments.device);
+  Timer timer(arguments.device);
+  for (const OpCase& op : cases) {
+    benchmark::RegisterBenchmark(op.name.c_str(), [&](benchmark::State& state) {
+      timer.time(state, op);
+    })->UseRealTime();
+  }
+  {
+    ProgressReporter reporter(chosen);
+    benchmark::RunSpecifiedBenchmarks(&reporter);
+  }
+  (arguments.json ? print_json : print_table)(timer);
+}
+
+}  // namespace
+}  // namespace tenon::bench
+
+int main(int argc, char** argv) {
+  return tenon::bench::run_program(argc, argv, tenon::bench::sweep_ops);
+}

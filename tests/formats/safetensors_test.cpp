@@ -1,0 +1,75 @@
+#include <tenon/cpp/types.hpp>
+
+#include "tests/formats/files.h"
+
+namespace tenon::test {
+namespace {
+
+using Safetensors = InFolder;
+
+std::string one_float(const std::string& name, float value) {
+  return safetensors(R"({")" + name + R"(":{"dtype":"F32","shape":[],"data_offsets":[0,4]}})",
+                     packed(value));
+}
+
+TEST_F(Safetensors, GivesTensorsAndMetadata) {
+  write_bytes("model.safetensors", safetensors(R"({
+    "b\u00e9": {"data_offsets": [2, 14], "shape": [2, 3], "dtype": "BF16"},
+    "__metadata__": {"format": "pt"},
+    "small": {"dtype": "F8_E5M2", "shape": [2], "data_offsets": [0, 2]},
+    "none": {"dtype": "F32", "shape": [0, 5], "data_offsets": [2, 2]}}  )",
+                                               "xy0123456789ab"));
+  const tn::File file(".");
+  EXPECT_EQ(file.format(), TN_FILE_SAFETENSORS);
+  EXPECT_EQ(file.get<std::string>("format"), "pt");
+  const tn::FileTensor matrix = file.tensor("b\u00e9");
+  EXPECT_EQ(matrix.type, tn::bf16);
+  EXPECT_EQ(matrix.dims()[1], 3);
+  EXPECT_EQ(bytes_in(matrix), "0123456789ab");
+  EXPECT_STREQ(file.tensor("small").type_name, "F8_E5M2");
+  EXPECT_EQ(file.tensor("none").bytes, 0);
+}
+
+TEST_F(Safetensors, ReadsShardsAndNamesAMissingOne) {
+  write_bytes(
+      "model.safetensors.index.json",
+      "\xef\xbb\xbf{\"metadata\": {\"total_size\": 12},\r\n"
+      R"("weight_map": {"a": "1.safetensors", "b": "2.safetensors", "c": "3.safetensors"}})");
+  write_bytes("1.safetensors", one_float("a", 1));
+  write_bytes("3.safetensors", one_float("c", 3));
+  EXPECT_TRUE(cannot_open(".", {"2.safetensors", "missing"}));
+  write_bytes("2.safetensors", "version https://git-lfs.github.com/spec/v1");
+  EXPECT_TRUE(cannot_open(".", {"2.safetensors", "Git LFS"}));
+  write_bytes("2.safetensors", one_float("other", 2));
+  EXPECT_TRUE(cannot_open(".", {"tensor b", "2.safetensors"}));
+  write_bytes("2.safetensors", one_float("b", 2));
+  const tn::File file(".");
+  EXPECT_EQ(bytes_in(file.tensor("b")), packed(2.F));
+  EXPECT_EQ(file.paths().size(), 4);
+}
+
+TEST_F(Safetensors, RefusesFaultyFiles) {
+  const std::string whole = one_float("a", 1);
+  for (size_t size = 2; size < whole.size(); ++size) {
+    EXPECT_TRUE(cannot_read(whole.substr(0, size), {"cut short"})) << size;
+  }
+  EXPECT_TRUE(
+      cannot_read(whole.substr(0, whole.size() - 1),
+                  {"tensor a", std::to_string(whole.size() - 1), std::to_string(whole.size())}));
+  const auto tensor = [](const std::string& fields) {
+    return safetensors(R"({"w":{)" + fields + "}}", "12345678");
+  };
+  EXPECT_TRUE(cannot_read(tensor(R"("dtype":"F32","shape":[1],"data_offsets":[0,8])"),
+                          {"w has 8 bytes", "needs 4"}));
+  EXPECT_TRUE(cannot_read(tensor(R"("dtype":"F32","shape":[-1],"data_offsets":[0,4])"),
+                          {"shape", "whole numbers"}));
+  EXPECT_TRUE(cannot_read(tensor(R"("dtype":"F99","shape":[1],"data_offsets":[0,4])"), {"F99"}));
+  EXPECT_TRUE(cannot_read(tensor(R"("dtype":"F32","shape":[1])"), {"data_offsets"}));
+  EXPECT_TRUE(cannot_read(tensor(R"("dtype":)" + std::string(10000, '[')), {"deep"}));
+  EXPECT_TRUE(cannot_read(tensor(R"("dtype")"), {"JSON"}));
+  EXPECT_TRUE(cannot_read(packed(1UL << 50) + "{}", {"header needs"}));
+  EXPECT_TRUE(cannot_read(R"({"weight_map": {"a": "../a.safetensors"}})", {"outside"}));
+}
+
+}  // namespace
+}  // namespace tenon::test

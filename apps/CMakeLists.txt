@@ -7,6 +7,7 @@ target_link_libraries(tenon-cli PRIVATE tenon)
 install(TARGETS tenon-cli)
 
 add_subdirectory(cli)
+add_subdirectory(devices)
 add_subdirectory(text)
 add_subdirectory(model)
 add_subdirectory(tools)

@@ -6,9 +6,12 @@ add_library(tenon SHARED
   graph/builder.cpp graph/graph.cpp graph/leaves.cpp
   ops/copies.cpp ops/elementwise.cpp ops/images.cpp ops/indexing.cpp ops/products.cpp
   ops/reductions.cpp ops/views.cpp
+  interop/cuda.cpp interop/dlpack.cpp
   plan/arena.cpp plan/explain.cpp plan/nodes.cpp plan/partition.cpp plan/placement.cpp plan/plan.cpp
   plan/run.cpp plan/signature.cpp)
 add_library(Tenon::tenon ALIAS tenon)
+find_path(DLPACK_INCLUDE_DIR dlpack/dlpack.h REQUIRED)
+target_include_directories(tenon SYSTEM PRIVATE ${DLPACK_INCLUDE_DIR})
 target_link_libraries(tenon PUBLIC tenon-abi PRIVATE tenon-loader Threads::Threads)
 target_compile_definitions(tenon PRIVATE TENON_VERSION="${PROJECT_VERSION}")
 target_compile_options(tenon PRIVATE $<$<CONFIG:Release>:-O2>)

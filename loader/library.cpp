@@ -61,7 +61,7 @@ tn_plugin open_plugin(const std::string& path, const tn_host& host) {
     fail(TN_UNSUPPORTED, "it is built for major version ", theirs->abi_version / 65536,
          " of the ABI, and this core has version ", TN_ABI_MAJOR);
   }
-  const tn_plugin table = core::read_known_fields(*theirs, "tn_plugin");
+  const tn_plugin table = read_known_fields(*theirs, "tn_plugin");
   try {
     check_table(table);
   } catch (...) {

@@ -50,6 +50,10 @@ tn_status host_buffer_use(const char* backend, tn_buffer* buffer, tn_stream* str
   });
 }
 
+tn_status host_buffer_check_writable(const tn_buffer* buffer) {
+  return for_plugin([&] { TN_GIVEN(buffer).check_writable(); });
+}
+
 tn_status host_stream_adopt(tn_device* device, void* stream, tn_stream** out_stream) {
   return for_plugin([&] {
     tn_stream*& out = TN_GIVEN(out_stream);
@@ -89,6 +93,9 @@ const tn_host& host_table() {
       .stream_device = tn_stream_device,
       .buffer_device = tn_buffer_device,
       .device_stream = tn_device_stream,
+      .device_wait = tn_device_wait,
+      .buffer_check_writable = host_buffer_check_writable,
+      .last_error = tn_last_error,
   };
   return table;
 }

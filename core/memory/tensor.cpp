@@ -40,15 +40,15 @@ tn_tensor::~tn_tensor() {
   for (tn_plan* helper : helpers) tn_plan_release(helper);
 }
 
-namespace {
-
-void set_strides(Format& format, const int64_t* strides) {
-  for (uint32_t axis = 0; axis < format.rank; ++axis) {
-    const bool matters = format.sizes[axis] > 1 && format.extent.elements > 0;
-    if (matters && strides[axis] != format.strides[axis]) format.contiguous = false;
-    format.strides[axis] = strides[axis];
+void Format::set_strides(const int64_t* steps) {
+  for (uint32_t axis = 0; axis < rank; ++axis) {
+    const bool matters = sizes[axis] > 1 && extent.elements > 0;
+    if (matters && steps[axis] != strides[axis]) contiguous = false;
+    strides[axis] = steps[axis];
   }
 }
+
+namespace {
 
 void check_view(const Format& format, const tn_buffer& buffer, uint64_t offset) {
   buffer.check_range(offset, format.contiguous ? format.extent.bytes : 0);
@@ -112,7 +112,7 @@ tn_status tn_tensor_view(tn_buffer* buffer, uint64_t offset, tn_type type, uint3
   return api([&] {
     tn_tensor*& out = TN_GIVEN(out_tensor);
     Format format(type, given_axes(shape, rank, "shape"));
-    if (strides != nullptr) set_strides(format, strides);
+    if (strides != nullptr) format.set_strides(strides);
     check_view(format, TN_GIVEN(buffer), offset);
     out = new tn_tensor(format, start_of(*buffer) + offset);
   });

@@ -17,6 +17,7 @@ struct Format {
   std::span<const int64_t> shape() const { return {sizes.data(), rank}; }
   std::string text() const { return type_and_shape(type, shape()); }
   tn_tensor_info info() const;
+  void set_strides(const int64_t* steps);
 
   tn_type type;
   uint32_t rank;

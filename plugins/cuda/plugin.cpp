@@ -3,6 +3,7 @@
 
 #include <deque>
 
+#include "plugins/cuda/api/handle.h"
 #include "plugins/cuda/compiler/compile.h"
 #include "plugins/cuda/device/event.h"
 #include "plugins/cuda/device/memory.h"
@@ -47,7 +48,7 @@ void fill_device_functions(tn_plugin& table) {
   table.device_describe = [](void* object, uint32_t index, tn_device_info* out_info) {
     return guarded([&] {
       Backend& backend = *static_cast<Backend*>(object);
-      const Gpu gpu(static_cast<int>(index));
+      const Gpu gpu(index);
       const std::lock_guard lock(backend.mutex);
       out_info->kind = TN_DEVICE_GPU;
       out_info->name = backend.texts.emplace_back(gpu.name).c_str();
@@ -64,8 +65,8 @@ void fill_device_functions(tn_plugin& table) {
     return guarded([&] {
       const Device& device = as_device(object);
       *out_value = name == std::string_view("free_bytes")
-                       ? static_cast<int64_t>(device.free_bytes())
-                       : named_attribute(device.gpu(), name);
+                       ? static_cast<int64_t>(free_bytes(device.context()))
+                       : device.gpu().attribute(name);
     });
   };
 }
@@ -77,9 +78,10 @@ void fill_memory_functions(tn_plugin& table) {
       if (kind != TN_MEMORY_DEVICE && kind != TN_MEMORY_PINNED) {
         fail(TN_UNSUPPORTED, "cuda: unknown kind of memory ", kind);
       }
-      auto allocation = std::make_unique<Allocation>(Allocation{
-          kind == TN_MEMORY_PINNED ? pinned_memory(as_device(device)) : as_device(device).memory(),
-          nullptr, bytes});
+      auto allocation = std::make_unique<Allocation>(
+          Allocation{kind == TN_MEMORY_PINNED ? pinned_memory(as_device(device), 0)
+                                              : as_device(device).memory(),
+                     nullptr, bytes});
       allocation->address = allocation->resource->allocate(bytes, as_stream(stream));
       *out_address = allocation->address;
       *out_memory = allocation.release();
@@ -102,12 +104,25 @@ void fill_memory_functions(tn_plugin& table) {
 
 void fill_stream_functions(tn_plugin& table) {
   table.stream_create = [](void* device, void** out_stream) {
-    return guarded([&] { *out_stream = new Stream(as_device(device)); });
+    return guarded([&] {
+      auto stream = std::make_unique<Stream>(as_device(device));
+      stream->publish();
+      *out_stream = stream.release();
+    });
   };
   table.stream_destroy = [](void* stream) { delete &as_stream(stream); };
   table.stream_wait = [](void* stream) { return guarded([&] { as_stream(stream).wait(); }); };
   table.stream_wait_event = [](void* stream, void* event) {
     return guarded([&] { as_event(event).hold(as_stream(stream)); });
+  };
+  table.stream_capturing = [](void* stream) { return as_stream(stream).capturing() ? 1 : 0; };
+  table.stream_keep = [](void* stream, tn_release_fn release, void* owner) {
+    return guarded([&] {
+      const auto loan = std::make_shared<api::Loan>();
+      const std::shared_ptr<Captured> captured = as_stream(stream).captured();
+      captured->keep(loan);
+      loan->begin(release, owner);
+    });
   };
   table.event_create = [](void* device, uint32_t flags, void** out_event) {
     return guarded([&] { *out_event = new Event(as_device(device), driver_event_flags(flags)); });
@@ -146,6 +161,9 @@ tn_status tn_plugin_open(const tn_host* host, const tn_plugin** out_plugin) {
     tn_plugin& table = backend->table;
     table = {sizeof table, TN_ABI_VERSION, "cuda", TENON_VERSION, backend};
     table.close = [](void* object) { delete static_cast<Backend*>(object); };
+    table.extension = [](void*, const char* name) -> const void* {
+      return name == std::string_view(TN_CUDA_EXTENSION) ? &api::table : nullptr;
+    };
     fill_device_functions(table);
     fill_memory_functions(table);
     fill_stream_functions(table);

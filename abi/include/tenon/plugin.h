@@ -125,6 +125,13 @@ typedef struct tn_host {
   tn_device* (*stream_device)(const tn_stream* stream);
   tn_device* (*buffer_device)(const tn_buffer* buffer);
   tn_stream* (*device_stream)(tn_device* device);
+  tn_status (*device_wait)(tn_device* device);
+
+  /* Fails if the buffer was lent as read-only. */
+  tn_status (*buffer_check_writable)(const tn_buffer* buffer);
+
+  /* The message of a failure of one of these functions. */
+  const char* (*last_error)(void);
 } tn_host;
 
 typedef int32_t tn_copy_kind;

@@ -5,6 +5,7 @@
 #include <tenon/base.h>
 #include <tenon/buffer.h>
 #include <tenon/device.h>
+#include <tenon/dlpack.h>
 #include <tenon/graph.h>
 #include <tenon/ops.h>
 #include <tenon/plan.h>

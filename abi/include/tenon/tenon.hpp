@@ -4,6 +4,7 @@
 #include <tenon/tenon.h>
 #include <tenon/cpp/base.hpp>
 #include <tenon/cpp/device.hpp>
+#include <tenon/cpp/dlpack.hpp>
 #include <tenon/cpp/graph.hpp>
 #include <tenon/cpp/memory.hpp>
 #include <tenon/cpp/ops.hpp>

@@ -16,6 +16,9 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "common/error.h"
+#include "plugins/cuda/compiler/files.h"
+
 namespace tenon::cuda {
 namespace {
 
@@ -121,13 +124,10 @@ void DiskCache::store(const std::string& key, const std::vector<std::string_view
   if (directory_.empty() || bytes.size() > capacity_) return;
 
   make_private_directories(directory_);
-  const std::string path = (directory_ + "/" + key).append(entry_suffix);
-  std::string draft = path + "XXXXXX";
-  const int descriptor = mkostemp(draft.data(), O_CLOEXEC);
-  if (descriptor < 0) return;
-  const bool whole = write(descriptor, bytes.data(), bytes.size()) == std::ssize(bytes);
-  if (close(descriptor) != 0 || !whole || std::rename(draft.c_str(), path.c_str()) != 0) {
-    unlink(draft.c_str());
+  try {
+    write_whole_file((directory_ + "/" + key).append(entry_suffix), bytes, 0600);
+  } catch (const Error&) {
+    return;
   }
   evict();
 }

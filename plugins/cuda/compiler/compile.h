@@ -1,6 +1,7 @@
 // Source code to GPU code. It needs no GPU, and any number of threads may compile at once.
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -24,7 +25,8 @@ struct Compilation {
   std::string arch;                           // such as "sm_90a", also when the target is PTX
   Target target = Target::cubin;
   Language language = Language::cuda;
-  bool cached = true;  // to be cleared if the source reads files that may change
+  bool cached = true;      // to be cleared if the source reads files that may change
+  void* native = nullptr;  // a program of the compiler's to use in place of source and headers
 };
 
 struct Compiled {
@@ -36,6 +38,9 @@ struct Compiled {
 
 // Takes the result from the disk cache if it is there. Throws TN_COMPILE_ERROR with the log.
 Compiled compile(const Compilation& compilation);
+
+// The nvrtcProgram or nvvmProgram of a compilation's source and headers.
+std::shared_ptr<void> create_native_program(const Compilation& compilation);
 
 // Why CUDA C++ cannot be compiled here; empty if it can.
 std::string why_no_compiler();

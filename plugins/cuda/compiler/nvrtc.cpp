@@ -3,7 +3,6 @@
 #include <dlfcn.h>
 #include <nvrtc.h>
 
-#include <filesystem>
 #include <memory>
 #include <mutex>
 
@@ -29,15 +28,19 @@ struct Nvrtc {
     if (major == 12 && minor < 4) {
       fail(TN_UNAVAILABLE, library.path(), " is NVRTC 12.", minor, "; Tenon needs 12.4 or later");
     }
-    // The version does not tell patch releases apart, and the size does.
-    identity = cat("NVRTC ", major, ".", minor, " ", std::filesystem::file_size(library.path()));
+    identity = cat(library.identity(), " ", major, ".", minor);
+    if (const std::string header = library.find_in_toolkit("include/cuda_fp16.h");
+        !header.empty()) {
+      const std::string folder = header.substr(0, header.rfind('/'));
+      include_options = {"-I" + folder, "-I" + folder + "/cccl"};
+    }
   }
 
   // NVRTC looks for its built-in headers only on the library path, and they lie beside it.
   void load_builtins() const {
     std::call_once(builtins_loaded, [&] {
-      const std::string file = cat("libnvrtc-builtins.so.", major, ".", minor);
-      dlopen(std::filesystem::path(library.path()).replace_filename(file).c_str(), RTLD_LAZY);
+      const std::string folder = library.path().substr(0, library.path().rfind('/'));
+      dlopen(cat(folder, "/libnvrtc-builtins.so.", major, ".", minor).c_str(), RTLD_LAZY);
     });
   }
 
@@ -47,35 +50,27 @@ struct Nvrtc {
          "NVRTC failed: ", GetErrorString(result));
   }
 
-  template <class GetSize, class Get>
-  std::string fetch(nvrtcProgram program, GetSize get_size, Get get) const {
-    size_t size = 0;
-    check(get_size(program, &size));
-    std::string bytes(size, '\0');
-    if (size != 0) check(get(program, bytes.data()));
-    return bytes;
-  }
-
   Library library = Library::of_toolkit("NVRTC", "nvrtc");
   int major = 0;
   int minor = 0;
   std::string identity;
+  std::vector<std::string> include_options;
   mutable std::once_flag builtins_loaded;
 #define TN_DECLARE(name) decltype(&nvrtc##name) name = nullptr;
   TN_NVRTC_FUNCTIONS(TN_DECLARE)
 #undef TN_DECLARE
 };
 
-std::string up_to_zero(const std::string& text) { return text.substr(0, text.find('\0')); }
-
 }  // namespace
 
 const std::string& nvrtc_identity() { return opened<Nvrtc>().identity; }
 
-Compiled compile_with_nvrtc(const Compilation& compilation) {
-  const Nvrtc& api = opened<Nvrtc>();
-  api.load_builtins();
+const std::vector<std::string>& toolkit_include_options() {
+  return opened<Nvrtc>().include_options;
+}
 
+std::shared_ptr<void> create_nvrtc_program(const Compilation& compilation) {
+  const Nvrtc& api = opened<Nvrtc>();
   std::vector<const char*> names;
   std::vector<const char*> texts;
   for (const Header& header : compilation.headers) {
@@ -85,8 +80,14 @@ Compiled compile_with_nvrtc(const Compilation& compilation) {
   nvrtcProgram program = nullptr;
   api.check(api.CreateProgram(&program, compilation.source.c_str(), compilation.name.c_str(),
                               static_cast<int>(names.size()), texts.data(), names.data()));
-  const std::unique_ptr<nvrtcProgram, decltype(api.DestroyProgram)> owner(&program,
-                                                                          api.DestroyProgram);
+  return {program, [&api](nvrtcProgram finished) { api.DestroyProgram(&finished); }};
+}
+
+Compiled compile_with_nvrtc(const Compilation& compilation) {
+  const Nvrtc& api = opened<Nvrtc>();
+  api.load_builtins();
+  const auto own = compilation.native == nullptr ? create_nvrtc_program(compilation) : nullptr;
+  auto* program = static_cast<nvrtcProgram>(own ? own.get() : compilation.native);
   for (const std::string& expression : compilation.name_expressions) {
     api.check(api.AddNameExpression(program, expression.c_str()));
   }
@@ -103,17 +104,17 @@ Compiled compile_with_nvrtc(const Compilation& compilation) {
       api.CompileProgram(program, static_cast<int>(options.size()), options.data());
 
   Compiled compiled;
-  compiled.log = up_to_zero(api.fetch(program, api.GetProgramLogSize, api.GetProgramLog));
+  compiled.log = fetch_text(program, api.GetProgramLogSize, api.GetProgramLog);
   if (result != NVRTC_SUCCESS) {
     fail(TN_COMPILE_ERROR, "cannot compile ", compilation.name, " (", api.GetErrorString(result),
          "):\n", compiled.log);
   }
   if (compilation.target == Target::ptx) {
-    compiled.code = up_to_zero(api.fetch(program, api.GetPTXSize, api.GetPTX));
+    compiled.code = fetch_text(program, api.GetPTXSize, api.GetPTX);
   } else if (compilation.target == Target::cubin) {
-    compiled.code = api.fetch(program, api.GetCUBINSize, api.GetCUBIN);
+    compiled.code = fetch_bytes(program, api.GetCUBINSize, api.GetCUBIN);
   } else {
-    compiled.code = api.fetch(program, api.GetLTOIRSize, api.GetLTOIR);
+    compiled.code = fetch_bytes(program, api.GetLTOIRSize, api.GetLTOIR);
   }
   for (const std::string& expression : compilation.name_expressions) {
     const char* lowered = nullptr;

@@ -8,6 +8,10 @@ namespace tenon::cuda {
 // Text that differs between builds of the compiler.
 const std::string& nvrtc_identity();
 
+// The options that make the toolkit's headers known; none if they are not installed.
+const std::vector<std::string>& toolkit_include_options();
+
+std::shared_ptr<void> create_nvrtc_program(const Compilation& compilation);
 Compiled compile_with_nvrtc(const Compilation& compilation);
 
 }  // namespace tenon::cuda

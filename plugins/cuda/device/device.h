@@ -1,7 +1,6 @@
 // An open GPU: its primary context and what Tenon keeps in it.
 #pragma once
 
-#include <deque>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -14,15 +13,19 @@
 
 namespace tenon::cuda {
 
+class Event;
 class MemoryResource;
 class Staging;
+class Stream;
 
 // What the driver tells about a GPU without a context.
 struct Gpu {
-  explicit Gpu(int ordinal);
+  explicit Gpu(uint32_t ordinal);
 
   int attribute(CUdevice_attribute which) const;
+  int attribute(std::string_view attribute_name) const;
   std::string arch() const { return cat("sm_", capability); }
+  std::shared_ptr<CUctx_st> retain_primary_context() const;
 
   int index;
   CUdevice handle = 0;
@@ -31,6 +34,8 @@ struct Gpu {
   int capability = 0;  // 90 for 9.0
   int sm_count = 0;
 };
+
+uint64_t free_bytes(CUcontext context);
 
 class Device {
  public:
@@ -47,12 +52,17 @@ class Device {
   std::shared_ptr<MemoryResource> memory() const;
   void set_memory(std::shared_ptr<MemoryResource> resource);
 
-  uint64_t free_bytes() const;
   Staging& staging() { return *staging_; }
 
-  // Clear fault records, for streams.
-  Fault* take_fault();
-  void return_fault(Fault* fault);
+  // Lets kernels on the GPU `peer` use this device's pools, or stops them.
+  void set_pool_access(int peer, bool enabled);
+
+  // A stream that is never captured.
+  Stream& side_stream();
+
+  // Waits for the work that has been queued on any published Stream, even one that is gone.
+  // Unlike cuCtxSynchronize, it leaves captures alone.
+  void drain();
 
   // The one `State` of this device, made from it on first need and destroyed before its context.
   // It belongs to the graph compiler.
@@ -64,26 +74,32 @@ class Device {
   }
 
  private:
+  friend class Stream;
+  class FaultPool;
+
+  std::shared_ptr<Fault> take_fault();
+  void add_stream(const Stream& stream);
+  void remove_stream(const Stream& stream);
+  std::shared_ptr<Event> mark_end(const Stream& stream);
+
   Gpu gpu_;
   sdk::DeviceOptions options_;
   std::shared_ptr<CUctx_st> context_;
 
-  mutable std::mutex mutex_;
-  std::shared_ptr<MemoryResource> memory_;
-  std::vector<std::shared_ptr<void>> fault_pages_;
-  std::deque<Fault*> spare_faults_;
+  std::mutex streams_mutex_;
+  std::shared_ptr<FaultPool> faults_;
+  std::vector<const Stream*> streams_;
+  std::vector<std::shared_ptr<Event>> ends_;  // of streams that are gone
 
+  mutable std::mutex memory_mutex_;
+  std::shared_ptr<MemoryResource> memory_;
+  std::vector<int> peers_;
+
+  std::once_flag side_stream_made_;
+  std::unique_ptr<Stream> side_stream_;
   std::unique_ptr<Staging> staging_;
   std::mutex plan_state_mutex_;
   std::shared_ptr<void> plan_state_;
 };
-
-// A driver attribute by its name in lower case, such as "multiprocessor_count".
-struct NamedAttribute {
-  const char* name;
-  int code;
-};
-const std::vector<NamedAttribute>& device_attributes();
-int named_attribute(const Gpu& gpu, std::string_view name);
 
 }  // namespace tenon::cuda

@@ -12,16 +12,21 @@ Event::Event(Device& device, unsigned flags) : device_(device) {
   TN_CU(EventCreate, &handle_, flags);
 }
 
+Event::Event(Device& device, CUevent handle, std::shared_ptr<void> owner)
+    : device_(device), handle_(handle), owner_(std::move(owner)), maybe_captured_(true) {}
+
 Event::~Event() {
-  clean_up(device_.context(), [&] { driver().EventDestroy(handle_); });
+  if (!owner_) clean_up(device_.context(), [&] { driver().EventDestroy(handle_); });
 }
 
 void Event::record(const Stream& stream) {
   const ContextScope scope(stream.context());
+  if (stream.exposed()) maybe_captured_ = true;
   TN_CU(EventRecord, handle_, stream.handle());
 }
 
-void Event::hold(const Stream& stream) const {
+void Event::hold(Stream& stream) const {
+  if (maybe_captured_) stream.expose();  // waiting for a captured event joins its capture
   const ContextScope scope(stream.context());
   TN_CU(StreamWaitEvent, stream.handle(), handle_, 0);
 }

@@ -9,14 +9,22 @@ class Event {
  public:
   // `flags` are the driver's CU_EVENT_*.
   explicit Event(Device& device, unsigned flags = CU_EVENT_DISABLE_TIMING);
+
+  // Takes over `handle`, or with an `owner` borrows it.
+  Event(Device& device, CUevent handle, std::shared_ptr<void> owner);
+
   ~Event();
   Event(const Event&) = delete;
   Event& operator=(const Event&) = delete;
 
-  CUevent handle() const { return handle_; }
+  // For other CUDA code, which may record the event in a capture.
+  CUevent expose() {
+    maybe_captured_ = true;
+    return handle_;
+  }
 
   void record(const Stream& stream);
-  void hold(const Stream& stream) const;  // the stream's later work waits for this event
+  void hold(Stream& stream) const;  // the stream's later work waits for this event
   void wait() const;
   bool reached() const;
   double seconds_since(const Event& start) const;
@@ -24,6 +32,8 @@ class Event {
  private:
   Device& device_;
   CUevent handle_ = nullptr;
+  std::shared_ptr<void> owner_;
+  std::atomic<bool> maybe_captured_ = false;
 };
 
 // The driver's flags for TN_EVENT_*.

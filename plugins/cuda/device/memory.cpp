@@ -3,32 +3,21 @@
 namespace tenon::cuda {
 namespace {
 
-void check_allocation(CUresult result, const Device& device, uint64_t bytes, const char* call) {
-  if (result == CUDA_ERROR_OUT_OF_MEMORY) {
-    fail(TN_OUT_OF_MEMORY, "cuda:", device.gpu().index, " is out of memory: ", bytes,
-         " bytes were asked for, and ", device.free_bytes(), " of ", device.gpu().memory_bytes,
-         " are free");
-  }
+// Null if the call ran out of memory.
+void* allocated(CUresult result, CUdeviceptr address, const char* call) {
+  if (result == CUDA_ERROR_OUT_OF_MEMORY) return nullptr;
   check(result, call);
-}
-
-void* new_plain(const Device& device, uint64_t bytes) {
-  const ContextScope scope(device.context());
-  const BesideCapture beside;
-  CUdeviceptr address = 0;
-  check_allocation(driver().MemAlloc(&address, bytes), device, bytes, "cuMemAlloc");
   return reinterpret_cast<void*>(address);
 }
 
-void delete_plain(CUcontext context, void* address) {
-  clean_up(context, [&] {
-    const BesideCapture beside;
-    driver().MemFree(device_pointer(address));
-  });
+void* new_plain(uint64_t bytes) {
+  const BesideCapture beside;
+  CUdeviceptr address = 0;
+  const CUresult result = driver().MemAlloc(&address, bytes);
+  return allocated(result, address, "cuMemAlloc");
 }
 
-void* new_pinned(CUcontext context, uint64_t bytes) {
-  const ContextScope scope(context);
+void* new_pinned(uint64_t bytes) {
   const BesideCapture beside;
   void* address = nullptr;
   const CUresult result =
@@ -40,22 +29,27 @@ void* new_pinned(CUcontext context, uint64_t bytes) {
   return address;
 }
 
-void delete_pinned(CUcontext context, void* address) {
+void delete_unordered(CUcontext context, void* address, bool pinned) {
   clean_up(context, [&] {
     const BesideCapture beside;
-    driver().MemFreeHost(address);
+    pinned ? driver().MemFreeHost(address) : driver().MemFree(device_pointer(address));
   });
+}
+
+[[noreturn]] void fail_out_of_memory(const Device& device, uint64_t bytes) {
+  fail(TN_OUT_OF_MEMORY, "cuda:", device.gpu().index, " is out of memory: ", bytes,
+       " bytes were asked for, and ", free_bytes(device.context()), " of ",
+       device.gpu().memory_bytes, " are free");
 }
 
 class Pool final : public MemoryResource {
  public:
-  Pool(Device& device, uint64_t limit) : device_(device) {
+  Pool(Device& device, uint64_t limit) : MemoryResource(device, TN_CUDA_MEMORY_POOL, limit) {
     const ContextScope scope(device.context());
     const BesideCapture beside;
     CUmemPoolProps properties{};
     properties.allocType = CU_MEM_ALLOCATION_TYPE_PINNED;
     properties.location = {CU_MEM_LOCATION_TYPE_DEVICE, device.gpu().index};
-    properties.maxSize = limit;
     TN_CU(MemPoolCreate, &pool_, &properties);
     // By default a pool hands its spare memory back at every wait.
     cuuint64_t threshold = UINT64_MAX;
@@ -63,70 +57,132 @@ class Pool final : public MemoryResource {
   }
 
   ~Pool() override {
-    clean_up(device_.context(), [&] { driver().MemPoolDestroy(pool_); });
+    clean_up(device().context(), [&] {
+      const BesideCapture beside;
+      driver().MemPoolDestroy(pool_);
+    });
   }
 
-  void* allocate(uint64_t bytes, Stream& stream) override {
-    const ContextScope scope(stream.context());
-    CUdeviceptr address = 0;
-    check_allocation(driver().MemAllocFromPoolAsync(&address, bytes, pool_, stream.handle()),
-                     device_, bytes, "cuMemAllocFromPoolAsync");
-    return reinterpret_cast<void*>(address);
+  tn_cuda_memory_info describe() const override {
+    tn_cuda_memory_info info = MemoryResource::describe();
+    const BesideCapture beside;
+    TN_CU(MemPoolGetAttribute, pool_, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, &info.reserved_bytes);
+    info.native = pool_;
+    return info;
   }
 
-  void deallocate(void* address, uint64_t /*bytes*/, Stream& stream) override {
-    const ContextScope scope(stream.context());
-    TN_CU(MemFreeAsync, device_pointer(address), stream.handle());
+  void trim() override {
+    device().drain();
+    const BesideCapture beside;
+    TN_CU(MemPoolTrimTo, pool_, 0);
+  }
+
+  void set_access(int peer, bool enabled) override {
+    const CUmemAccessDesc access{
+        {CU_MEM_LOCATION_TYPE_DEVICE, peer},
+        enabled ? CU_MEM_ACCESS_FLAGS_PROT_READWRITE : CU_MEM_ACCESS_FLAGS_PROT_NONE};
+    TN_CU(MemPoolSetAccess, pool_, &access, 1);
   }
 
  private:
-  Device& device_;
+  void* take(uint64_t bytes, CUstream stream) override {
+    // The driver would map all the memory that it has before it gave up.
+    if (bytes > device().gpu().memory_bytes) return nullptr;
+    const BesideCapture beside;
+    CUdeviceptr address = 0;
+    const CUresult result = driver().MemAllocFromPoolAsync(&address, bytes, pool_, stream);
+    return allocated(result, address, "cuMemAllocFromPoolAsync");
+  }
+
+  void give_back(void* address, uint64_t /*bytes*/, CUstream stream) override {
+    const BesideCapture beside;
+    TN_CU(MemFreeAsync, device_pointer(address), stream);
+  }
+
   CUmemoryPool pool_ = nullptr;
 };
 
 // Memory that the driver does not order on a stream, so that its release has to wait.
 class Unordered final : public MemoryResource {
  public:
-  Unordered(Device& device, bool pinned) : device_(device), pinned_(pinned) {}
-
-  void* allocate(uint64_t bytes, Stream& /*stream*/) override {
-    return pinned_ ? new_pinned(device_.context(), bytes) : new_plain(device_, bytes);
-  }
-
-  void deallocate(void* address, uint64_t /*bytes*/, Stream& stream) override {
-    const ContextScope scope(stream.context());
-    const BesideCapture beside;
-    TN_CU(StreamSynchronize, stream.handle());
-    (pinned_ ? delete_pinned : delete_plain)(device_.context(), address);
-  }
+  using MemoryResource::MemoryResource;
 
  private:
-  Device& device_;
-  bool pinned_;
+  bool pinned() const { return describe().kind == TN_CUDA_MEMORY_PINNED; }
+
+  void* take(uint64_t bytes, CUstream /*stream*/) override {
+    return pinned() ? new_pinned(bytes) : new_plain(bytes);
+  }
+
+  void give_back(void* address, uint64_t /*bytes*/, CUstream stream) override {
+    const BesideCapture beside;
+    TN_CU(StreamSynchronize, stream);
+    delete_unordered(device().context(), address, pinned());
+  }
 };
 
 }  // namespace
+
+void* MemoryResource::allocate(uint64_t bytes, Stream& stream) {
+  if (stream.capturing()) {
+    const BesideCapture beside;
+    void* address = allocate(bytes, device_.side_stream());
+    device_.side_stream().wait();
+    return address;
+  }
+  const uint64_t before = used_.fetch_add(bytes);
+  try {
+    if (limit_ != 0 && (bytes > limit_ || before > limit_ - bytes)) {
+      fail(TN_OUT_OF_MEMORY, "cuda:", device_.gpu().index, ": ", bytes,
+           " bytes were asked for, and ", before, " of the memory resource's limit of ", limit_,
+           " are in use");
+    }
+    const ContextScope scope(stream.context());
+    void* address = take(bytes, stream.handle());
+    if (address == nullptr) fail_out_of_memory(device_, bytes);
+    uint64_t peak = peak_;
+    while (peak < before + bytes && !peak_.compare_exchange_weak(peak, before + bytes)) {
+    }
+    return address;
+  } catch (...) {
+    used_ -= bytes;
+    throw;
+  }
+}
+
+void MemoryResource::deallocate(void* address, uint64_t bytes, Stream& stream) {
+  const ContextScope scope(stream.context());
+  give_back(address, bytes, stream.handle());
+  used_ -= bytes;
+}
+
+tn_cuda_memory_info MemoryResource::describe() const {
+  return {sizeof(tn_cuda_memory_info), kind_, limit_, used_, peak_, used_};
+}
 
 std::shared_ptr<MemoryResource> pool_memory(Device& device, uint64_t limit) {
   return std::make_shared<Pool>(device, limit);
 }
 
-std::shared_ptr<MemoryResource> plain_memory(Device& device) {
-  return std::make_shared<Unordered>(device, false);
+std::shared_ptr<MemoryResource> plain_memory(Device& device, uint64_t limit) {
+  return std::make_shared<Unordered>(device, TN_CUDA_MEMORY_PLAIN, limit);
 }
 
-std::shared_ptr<MemoryResource> pinned_memory(Device& device) {
-  return std::make_shared<Unordered>(device, true);
+std::shared_ptr<MemoryResource> pinned_memory(Device& device, uint64_t limit) {
+  return std::make_shared<Unordered>(device, TN_CUDA_MEMORY_PINNED, limit);
 }
 
 std::shared_ptr<void> allocate_plain(const Device& device, uint64_t bytes) {
-  return {new_plain(device, bytes),
-          [context = device.context()](void* address) { delete_plain(context, address); }};
+  const ContextScope scope(device.context());
+  void* address = new_plain(bytes);
+  if (address == nullptr) fail_out_of_memory(device, bytes);
+  return {address,
+          [context = device.context()](void* unused) { delete_unordered(context, unused, false); }};
 }
 
 std::shared_ptr<void> allocate_pinned(CUcontext context, uint64_t bytes) {
-  return {new_pinned(context, bytes),
-          [context](void* address) { delete_pinned(context, address); }};
+  const ContextScope scope(context);
+  return {new_pinned(bytes), [context](void* unused) { delete_unordered(context, unused, true); }};
 }
 
 }  // namespace tenon::cuda

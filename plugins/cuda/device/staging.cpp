@@ -102,10 +102,7 @@ void Staging::copy(tn_copy_kind kind, void* to, const void* from, uint64_t bytes
     const BesideCapture beside;
     (kind == TN_COPY_TO_HOST ? download : upload)(lanes_[lane], job);
   };
-  // Another thread would have a per-thread default stream of its own.
-  const uint64_t lanes = stream.handle() == CU_STREAM_PER_THREAD
-                             ? 1
-                             : std::min<uint64_t>(lanes_.size(), bytes / chunk_bytes);
+  const uint64_t lanes = std::min<uint64_t>(lanes_.size(), bytes / chunk_bytes);
   std::vector<std::future<void>> helpers;
   for (size_t lane = 1; lane < lanes; ++lane) {
     // Where no thread can start, the task is deferred and finds nothing left to do.

@@ -3,9 +3,24 @@
 
 #include <tenon/plugin.h>
 
+#include <thread>
+
 #include "plugins/cuda/device/device.h"
 
 namespace tenon::cuda {
+
+// What the work in a CUDA graph uses, which must last as long as the graph does.
+class Captured {
+ public:
+  void keep(std::shared_ptr<const void> object);
+  void add_fault(const std::shared_ptr<Fault>& fault);
+  std::vector<std::shared_ptr<Fault>> faults() const;
+
+ private:
+  mutable std::mutex mutex_;
+  std::vector<std::shared_ptr<const void>> objects_;
+  std::vector<std::shared_ptr<Fault>> faults_;
+};
 
 class Stream {
  public:
@@ -22,14 +37,21 @@ class Stream {
 
   Device& device() const { return device_; }
   CUcontext context() const { return context_; }
-  CUstream handle() const { return handle_; }
+
+  // Other threads cannot name a thread's default stream, but the legacy one takes turns with it.
+  CUstream handle() const {
+    const bool elsewhere =
+        handle_ == CU_STREAM_PER_THREAD && std::this_thread::get_id() != creator_;
+    return elsewhere ? CU_STREAM_LEGACY : handle_;
+  }
 
   // The same address serves on the GPU.
   Fault* fault() const { return fault_.get(); }
 
-  bool capturing() const;
+  // Has the next wait() report these too: those of a graph that was captured on other streams.
+  void watch(const std::vector<std::shared_ptr<Fault>>& faults);
 
-  // Throws TN_OUT_OF_RANGE, once, if a kernel has filled in the fault record.
+  // Throws TN_OUT_OF_RANGE, once, if a kernel has filled in a fault record.
   void wait();
 
   void copy(tn_copy_kind kind, void* to, const void* from, uint64_t bytes);
@@ -38,18 +60,37 @@ class Stream {
   // Keeps `owner` alive until after the stream is destroyed.
   void keep(std::shared_ptr<void> owner) { owner_ = std::move(owner); }
 
+  // Marks a stream that takes the app's work, which Device::drain() must wait for.
+  void publish();
+
+  // Marks a stream that the app may capture. Only then does capturing() ask the driver.
+  void expose() { exposed_ = true; }
+  bool exposed() const { return exposed_.load(std::memory_order_relaxed); }
+  bool capturing() const noexcept { return exposed() && ask_capturing(); }
+
+  // What belongs to the capture that the stream is in. A builder supplies its own; for anyone
+  // else's capture, the driver tells when the graph is gone.
+  std::shared_ptr<Captured> captured();
+  void capture_into(const std::shared_ptr<Captured>& captured);
+
  private:
-  struct ReturnFault {
-    Device* device;
-    void operator()(Fault* fault) const { device->return_fault(fault); }
-  };
+  bool ask_capturing() const noexcept;
+  cuuint64_t capture_id(CUgraph* out_graph) const;
 
   Device& device_;
   CUcontext context_;
   CUstream handle_ = nullptr;
+  std::thread::id creator_ = std::this_thread::get_id();
   bool owned_ = false;
-  std::unique_ptr<Fault, ReturnFault> fault_;
+  bool published_ = false;
+  std::atomic<bool> exposed_ = false;
+  std::shared_ptr<Fault> fault_;
   std::shared_ptr<void> owner_;
+
+  std::mutex mutex_;
+  std::vector<std::shared_ptr<Fault>> watched_;
+  std::weak_ptr<Captured> captured_;
+  cuuint64_t captured_id_ = 0;
 };
 
 }  // namespace tenon::cuda

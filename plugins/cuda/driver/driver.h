@@ -79,15 +79,17 @@ class BesideCapture {
   CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
 };
 
+// For guard(), where nobody is to hear of a failure.
+inline tn_status drop_failure(tn_status status, const char* /*message*/) { return status; }
+
 // For destructors: runs `body` in the context and drops any failure. It does nothing once the
 // context is ruined, the driver has shut down or the process has forked.
 template <class Body>
 void clean_up(CUcontext context, Body&& body) noexcept {
-  guard([](tn_status status, const char*) { return status; },
-        [&] {
-          const ContextScope scope(context);
-          body();
-        });
+  guard(drop_failure, [&] {
+    const ContextScope scope(context);
+    body();
+  });
 }
 
 }  // namespace tenon::cuda

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <link.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -11,6 +12,9 @@
 
 namespace tenon::cuda {
 
+namespace {
+
+// Where a toolkit may be, best first.
 std::vector<std::string> toolkit_roots() {
   std::vector<std::string> roots;
   for (const char* variable : {"CUDA_HOME", "CUDA_PATH"}) {
@@ -20,6 +24,8 @@ std::vector<std::string> toolkit_roots() {
   roots.insert(roots.end(), {"/usr/local/cuda", TENON_CUDA_TOOLKIT});
   return roots;
 }
+
+}  // namespace
 
 Library::Library(std::string_view title, const std::vector<std::string>& files,
                  std::string_view remedy) {
@@ -56,6 +62,23 @@ Library Library::of_toolkit(std::string_view title, std::string_view stem) {
   return {title, files,
           cat("install the CUDA Toolkit ", driver_major == 12 ? "12" : "12 or 13",
               ", or name its folder in CUDA_HOME")};
+}
+
+std::string Library::identity() const {
+  struct stat status {};
+  stat(path_.c_str(), &status);
+  return cat(path_.substr(path_.rfind('/') + 1), " ", status.st_size);
+}
+
+std::string Library::find_in_toolkit(std::string_view relative_path) const {
+  std::vector<std::string> roots = toolkit_roots();
+  const std::string folder = path_.substr(0, path_.rfind('/'));
+  roots.insert(roots.begin(), {folder + "/..", folder + "/../.."});
+  for (const std::string& root : roots) {
+    std::string path = cat(root, "/", relative_path);
+    if (access(path.c_str(), R_OK) == 0) return path;
+  }
+  return "";
 }
 
 void* Library::symbol(const char* name) const {

@@ -25,6 +25,12 @@ class Library {
 
   const std::string& path() const { return path_; }
 
+  // Text that differs between builds of the library, which its version does not for patches.
+  std::string identity() const;
+
+  // A file of the toolkit that the library is part of, or else of another; empty if none has it.
+  std::string find_in_toolkit(std::string_view relative_path) const;
+
  private:
   void* symbol(const char* name) const;
 
@@ -40,7 +46,27 @@ const Api& opened() {
   return *api;
 }
 
-// Where a toolkit may be, best first: CUDA_HOME, CUDA_PATH, the usual place and the build's own.
-std::vector<std::string> toolkit_roots();
+// The bytes that a pair of functions such as nvrtcGetPTXSize and nvrtcGetPTX give for `object`.
+template <class Object, class GetSize, class Get>
+std::string fetch_bytes(Object object, GetSize get_size, Get get) {
+  size_t size = 0;
+  if (get_size(object, &size) != 0 || size == 0) return "";
+  std::string bytes(size, '\0');
+  return get(object, bytes.data()) == 0 ? bytes : "";
+}
+
+// The same for text, without its zero byte.
+template <class Object, class GetSize, class Get>
+std::string fetch_text(Object object, GetSize get_size, Get get) {
+  const std::string bytes = fetch_bytes(object, get_size, get);
+  return bytes.substr(0, bytes.find('\0'));
+}
+
+inline std::vector<const char*> c_strings(const std::vector<std::string>& strings) {
+  std::vector<const char*> pointers;
+  pointers.reserve(strings.size());
+  for (const std::string& text : strings) pointers.push_back(text.c_str());
+  return pointers;
+}
 
 }  // namespace tenon::cuda

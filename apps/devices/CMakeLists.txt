@@ -1,0 +1,1 @@
+target_sources(tenon-cli PRIVATE compile.cpp devices.cpp)

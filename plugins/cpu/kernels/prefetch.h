@@ -18,7 +18,7 @@ struct Upcoming {
 // memory.
 class Prefetcher {
  public:
-  explicit Prefetcher(const Upcoming& upcoming)
+  explicit Prefetcher(const Upcoming& upcoming = {})
       : at_(upcoming.start),
         left_(upcoming.run_bytes),
         run_bytes_(upcoming.run_bytes),

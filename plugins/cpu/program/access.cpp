@@ -8,6 +8,8 @@ namespace {
 // Shorter runs are quicker element by element.
 constexpr int64_t shortest_run = 6;
 
+constexpr int64_t cached_bytes = 4 << 20;
+
 // Calls `visit` with an unsigned integer of that many bytes.
 template <class Visit>
 void visit_word(int64_t bytes, Visit visit) {
@@ -40,6 +42,20 @@ void Access::resize(Symbols symbols) {
   offset_ = instruction_.layout.offset.at(symbols);
   index_stride_ = instruction_.index_stride.at(symbols);
   index_limit_ = instruction_.index_limit.at(symbols);
+  const Walk& running = runs_along_columns() ? columns_ : rows_;
+  worth_prefetching_ = !indexed() && running.stride() == 1 &&
+                       running.run_length() * element_bytes_ >= 2 * cache_line &&
+                       (rows_.extent() + columns_.extent()) * element_bytes_ > cached_bytes;
+}
+
+Upcoming Access::upcoming(const Context& context, const Tile& tile) const {
+  const int64_t offset =
+      offset_ + rows_.offset(tile.rows.first) + columns_.offset(tile.columns.first);
+  const auto start =
+      reinterpret_cast<uintptr_t>(context.address(*storage_)) + offset * element_bytes_;
+  if (runs_along_columns())
+    return {start, tile.columns.count * element_bytes_, rows_.stride() * element_bytes_};
+  return {start, tile.rows.count * element_bytes_, columns_.stride() * element_bytes_};
 }
 
 bool Access::check_index(const Request& request) const {

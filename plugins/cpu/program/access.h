@@ -48,6 +48,10 @@ class Access {
   void store(const Request& request, const void* values, bool streaming) const;
   void list_positions(const Request& request, int64_t* positions) const;
 
+  // Whether it covers more memory than a core's caches hold, in runs that can be fetched ahead.
+  bool is_worth_prefetching() const { return worth_prefetching_; }
+  Upcoming upcoming(const Context& context, const Tile& tile) const;
+
   // Whether it is the same for every point.
   bool is_uniform() const { return rows_.stays() && columns_.stays() && !indexed(); }
 
@@ -90,6 +94,7 @@ class Access {
   int64_t offset_ = 0;
   int64_t index_stride_ = 0;
   int64_t index_limit_ = 0;
+  bool worth_prefetching_ = false;
 };
 
 // Whether a register of this type holds int64_t, not floats.

@@ -52,7 +52,11 @@ class Interpreter::Execution {
  public:
   Execution(const Interpreter& owner, const Frame& frame, Range rows, Range columns,
             u8* totals = nullptr)
-      : owner_(owner), frame_(frame), first_row_(rows.first), first_column_(columns.first) {
+      : owner_(owner),
+        frame_(frame),
+        first_row_(rows.first),
+        first_column_(columns.first),
+        last_row_(rows.end() - 1) {
     const int count = owner.steps_.slot_count;
     workspace_ = {buffer<int64_t>(count), buffer<int64_t>(count + 1), buffer<void>(count + 2)};
     u8* rest = frame.scratch + (count + 3) * slot_bytes(owner.capacity_);
@@ -77,7 +81,11 @@ class Interpreter::Execution {
       const Range piece{columns.first + done, std::min(owner_.tile_columns_, columns.count - done)};
       const Tile points{rows, piece, owner_.column_major_};
       const Tile one_column{rows, {0, 1}, true};
+      const int prefetching = &steps == &owner_.steps_.per_row
+                                  ? 0
+                                  : aim_prefetchers(points, columns, std::ssize(steps));
       for (const Step& step : steps) {
+        for (int i = 0; i < prefetching; ++i) prefetchers_[i].step();
         const Operand result = perform(step, step.per_row ? one_column : points);
         if (step.result >= 0) values_[step.result] = result;
       }
@@ -85,6 +93,23 @@ class Interpreter::Execution {
   }
 
  private:
+  // Spreads the fetching of the next tile over the steps of this one. Returns how many are aimed.
+  int aim_prefetchers(Tile tile, Range columns, int64_t steps) {
+    if (owner_.prefetched_count_ == 0) return 0;
+    if (tile.columns.end() < columns.end() ||
+        (tile.rows.end() > last_row_ && columns.end() < owner_.columns_)) {
+      tile.columns.first = tile.columns.end();
+    } else {
+      tile = {{tile.rows.end(), tile.rows.count}, columns.piece(0, owner_.tile_columns_)};
+    }
+    for (int i = 0; i < owner_.prefetched_count_; ++i) {
+      const Access& access = *owner_.prefetched_[i];
+      prefetchers_[i] = Prefetcher(access.upcoming(frame_.context, tile));
+      prefetchers_[i].set_pace(tile.size() * access.element_bytes() / steps);
+    }
+    return owner_.prefetched_count_;
+  }
+
   template <class T>
   T* buffer(Slot slot) const {
     return static_cast<T*>(
@@ -242,6 +267,8 @@ class Interpreter::Execution {
   const Frame& frame_;
   int64_t first_row_;
   int64_t first_column_;
+  int64_t last_row_;
+  std::array<Prefetcher, most_prefetched> prefetchers_;
   Access::Workspace workspace_{};
   u8* totals_ = nullptr;
   Operand* values_ = nullptr;
@@ -273,6 +300,18 @@ void Interpreter::resize(Symbols symbols) {
   }
   for (Access& access : accesses_) access.resize(symbols);
   choose_tile();
+  choose_prefetches();
+}
+
+void Interpreter::choose_prefetches() {
+  prefetched_count_ = 0;
+  for (const Step& step : steps_.whole) {
+    const bool reads = step.action == Action::load || (step.action == Action::store && !streaming_);
+    if (reads && !step.per_row && accesses_[step.item].is_worth_prefetching() &&
+        prefetched_count_ < most_prefetched) {
+      prefetched_[prefetched_count_++] = &accesses_[step.item];
+    }
+  }
 }
 
 void Interpreter::choose_tile() {

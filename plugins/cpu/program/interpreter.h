@@ -55,9 +55,11 @@ class Interpreter {
 
  private:
   class Execution;
+  static constexpr int most_prefetched = 4;
 
   bool needs_sweeps() const { return reduces() && tile_columns_ < columns_; }
   void choose_tile();
+  void choose_prefetches();
   void* totals_of(const Step& step, u8* totals) const;
 
   const sdk::Program& program_;
@@ -78,6 +80,8 @@ class Interpreter {
   int64_t tile_columns_ = 0;
   bool column_major_ = false;
   bool streaming_ = false;
+  std::array<const Access*, most_prefetched> prefetched_{};
+  int prefetched_count_ = 0;
 };
 
 }  // namespace tenon::cpu

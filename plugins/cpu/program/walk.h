@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cstdlib>
 #include <span>
 #include <utility>
 #include <vector>
@@ -33,6 +34,13 @@ class Walk {
   // Of the last axis, along which the offsets form runs.
   int64_t stride() const { return last_.stride; }
   int64_t run_length() const { return last_.size; }
+
+  // From the lowest offset to the highest.
+  int64_t extent() const {
+    int64_t sum = (last_.size - 1) * std::abs(last_.stride);
+    for (const Axis& axis : outer_) sum += (axis.size - 1) * std::abs(axis.stride);
+    return sum;
+  }
 
   bool stays() const { return outer_.empty() && last_.stride == 0; }
   bool is_one_run(Range range) const {

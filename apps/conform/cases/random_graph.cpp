@@ -62,7 +62,7 @@ class RandomGraph {
 
   Operand step(const Operand& x) {
     if (x.rank() == 0) return combine(x, leaf({any_size()}));
-    switch (random_.whole(0, 15)) {
+    switch (random_.whole(0, 19)) {
       case 0:
       case 1:
       case 2:
@@ -87,8 +87,16 @@ class RandomGraph {
         return pick_rows(x);
       case 13:
         return through_state(x);
+      case 14:
+        return through_cache(x);
+      case 15:
+        return place_rows(x);
+      case 16:
+        return attend(x);
+      case 17:
+        return multiply_twice(x);
       default:
-        return multiply(x);
+        return multiply(x, any_size());
     }
   }
 
@@ -231,9 +239,47 @@ class RandomGraph {
     return {assign(state, x.value + state) + before, x.shape};
   }
 
-  Operand multiply(Operand x) {
-    const int64_t depth = x.shape.back();
+  // Writes x's rows to a state, and reads as many back.
+  Operand through_cache(const Operand& x) {
+    Sizes shape = x.shape;
+    shape[0] = 2 * shape[0] + 1;  // no run has twice the nominal n
+    if (product(shape) % nominal_n == 0 || product(shape) > most_elements) return x;
+    const tn::Value state = s_.state(random_.one_in(2) ? TN_F16 : TN_F32, shape);
+    const tn::Value places = s_.input(TN_I32, {x.value.dim(0)}, distinct(shape[0]));
+    const tn::Value cache = write_rows(state, places, x.value);
+    return {gather(cache, slice(places, 0, tn::to_end, tn::to_end, -1)), x.shape};
+  }
+
+  Operand place_rows(const Operand& x) {
+    const int32_t axis = any_axis(x);
+    Sizes shape = x.shape;
+    shape[axis] = any_size();
+    const tn::Value base = s_.input(TN_F32, dims(shape));
+    const tn::Value places = s_.input(TN_I32, dims(x.shape), s_.indices(shape[axis]));
+    return {scatter(base, places, cast(x.value, TN_F32), axis, random_.one_in(2)), shape};
+  }
+
+  // Takes x as [tokens, heads, size], with the first head as everyone's keys and values.
+  Operand attend(const Operand& x) {
+    if (x.rank() < 2 || !x.is_fixed(x.rank() - 1) || x.shape.back() > 256) return x;
+    if (product(x.shape) / x.shape[0] % nominal_n == 0) return x;
+    tn::Value q = reshape(x.value, {x.value.dim(0), -1, x.shape.back()});
+    if (x.shape.back() % 2 == 0) {
+      q = rope(q, s_.graph().arange(TN_I32, q.dim(0)), {.halves = random_.one_in(2)});
+    }
+    const tn::Value first = narrow(q, 1, 0, 1);
+    const tn::Value y = attention(q, tanh(first), first, {.causal = random_.one_in(2)});
+    return {reshape(y, dims(x.shape)), x.shape};
+  }
+
+  Operand multiply_twice(const Operand& x) {
     const int64_t columns = any_size();
+    const Operand first = multiply(x, columns);
+    return combine(first, multiply(x, columns));
+  }
+
+  Operand multiply(Operand x, int64_t columns) {
+    const int64_t depth = x.shape.back();
     const bool fixed = x.is_fixed(x.rank() - 1);
     x.shape.back() = columns;
     if (!fixed || random_.one_in(3)) {

@@ -28,6 +28,8 @@ Suite make_standard_suite() {
   suite.family("random");
   for (int seed = 0; seed < random_graphs; ++seed) {
     Scenario scenario = random_scenario(seed, 3 + seed % 10);
+    // Unfused, each op is a kernel for a GPU to compile.
+    if (seed % 3 != 0) scenario.runs.pop_back();
     suite.add(scenario.name, scenario.runs, scenario.build);
   }
   return suite;

@@ -32,7 +32,7 @@ void add_attention_cases(Suite& suite);
 void add_image_cases(Suite& suite);
 void add_fusion_cases(Suite& suite);
 
-// The graph that `seed` stands for, of about `steps` ops, run fused and unfused.
+// The graph that `seed` stands for, of about `steps` ops, whose last run is unfused.
 Scenario random_scenario(uint64_t seed, int steps);
 
 inline constexpr std::array<tn_type, 3> float_types{TN_F32, TN_F16, TN_BF16};

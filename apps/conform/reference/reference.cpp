@@ -56,7 +56,6 @@ std::shared_ptr<const Array> evaluate(const Node& node) {
     fail(TN_INTERNAL_ERROR, tn_op_name(node.op), " has ", product(node.shape),
          " elements, but the reference has ", result.values.size());
   }
-  // A table's or a weight's values are exact already, and they are most of the suite's data.
   if (tn_type_is_quantized(node.type) == 0) {
     for (double& value : result.values) value = round_to(node.type, value);
   }

@@ -30,8 +30,7 @@ bool is_exact(const Node& node) {
                              TN_OP_GATHER_ALONG, TN_OP_WRITE_ROWS, TN_OP_ASSIGN, TN_OP_MAX_POOL});
 }
 
-// Quantising has many right answers. Each is within a quarter of a step, in the mean, when the
-// format's levels span seven standard deviations; the shortest codes must clip or overlap less.
+// Quantising has many right answers. On normal data their error halves with each bit of a code.
 double quantizing_tolerance(tn_type type) {
   const int bits =
       visit_format(type, [](auto format) { return blocks::code_bits<decltype(format)>; });

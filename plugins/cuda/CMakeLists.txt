@@ -74,7 +74,7 @@ tenon_add_plugin(cuda
   api/table.cpp
   api/textures.cpp
   plugin.cpp)
-target_link_libraries(tenon-cuda PRIVATE tenon-cuda-base $<TARGET_NAME_IF_EXISTS:tenon-cuda-plan>)
+target_link_libraries(tenon-cuda PRIVATE tenon-cuda-base tenon-cuda-plan)
 
 foreach(target tenon-cuda-base tenon-cuda)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

@@ -140,16 +140,6 @@ void fill_stream_functions(tn_plugin& table) {
   };
 }
 
-void fill_plan_functions(tn_plugin& table) {
-  static constexpr auto refuse = [](auto...) {
-    return sdk::host().fail(TN_UNSUPPORTED, "cuda: this build has no graph compiler");
-  };
-  table.supports = refuse;
-  table.plan_create = refuse;
-  table.plan_run = refuse;
-  table.plan_destroy = [](void*) {};
-}
-
 }  // namespace
 }  // namespace tenon::cuda
 

@@ -1,0 +1,284 @@
+// The two kinds of weights that the fast products stream: packed and dense. Each copies a piece of
+// a 16-row tile to shared memory, and then either multiplies it by one row of activations or turns
+// it into tensor-core fragments.
+#pragma once
+
+#include "plugins/cuda/kernels/copies.cuh"
+#include "plugins/cuda/kernels/packed.cuh"
+
+namespace tenon::cuda {
+
+// One row of activations in shared memory, as signed bytes with a scale for each 32.
+template <int depth>
+struct ByteActivations {
+  static constexpr int padded = ceil_div(depth, slab_columns) * slab_columns;
+  uint4 bytes[padded / slab_columns][2][4];  // by slab, half of a lane's 32, and c
+  float2 sums[padded / 32];                  // of each half, scaled
+  float scales[padded / 32];
+
+  // Four neighbouring lanes bring 32 values, eight each.
+  TN_INLINE void put(int column, const float (&values)[8]) {
+    u32 top = 0;  // compared as bits, so that a NaN wins and spreads
+    TN_UNROLL
+    for (int i = 0; i < 8; ++i) top = max(top, bits_of(values[i]) & 0x7fffffff);
+    top = max(top, __shfl_xor_sync(all_lanes, top, 1));
+    top = max(top, __shfl_xor_sync(all_lanes, top, 2));
+    const float scale = float_from_bits(max(top, 0x04000000u)) * (1.f / 127);
+    const float inverse = __fdividef(1, scale);
+    u32 words[2];
+    int sum = 0;
+    TN_UNROLL
+    for (int w = 0; w < 2; ++w) {
+      // Adding 1.5 * 2^23 leaves the rounded integer in the lowest bits.
+      const auto code = [&](int i) {
+        return bits_of(fmaf(values[4 * w + i], inverse, 12582912.f));
+      };
+      words[w] = __byte_perm(__byte_perm(code(0), code(1), 0x40),
+                             __byte_perm(code(2), code(3), 0x40), 0x5410);
+      sum = __dp4a(int(words[w]), 0x01010101, sum);
+    }
+    sum += __shfl_xor_sync(all_lanes, sum, 1);
+    if (column >= padded) return;
+    uint4& half = bytes[column / slab_columns][column / 16 % 2][column / 32 % 4];
+    reinterpret_cast<uint2*>(&half)[column / 8 % 2] = {words[0], words[1]};
+    reinterpret_cast<float*>(sums)[column / 16] = scale * float(sum);
+    scales[column / 32] = scale;
+  }
+};
+
+TN_INLINE u32 pair_fma(u32 a, u32 b, u32 c) {
+  u32 result;
+  asm("fma.rn.f16x2 %0, %1, %2, %3;" : "=r"(result) : "r"(a), "r"(b), "r"(c));
+  return result;
+}
+
+TN_INLINE u32 pair_sub(u32 a, u32 b) {
+  u32 result;
+  asm("sub.f16x2 %0, %1, %2;" : "=r"(result) : "r"(a), "r"(b));
+  return result;
+}
+
+template <class F, int rows, int depth>
+struct PackedWeights {
+  using Layout = Packing<F>;
+  using Matrix = Packed<F, rows, depth>;
+  using Activations = ByteActivations<depth>;
+  using Operand = F16;
+  static constexpr int chunks = Matrix::chunks;
+  static constexpr int chunk_bytes = Layout::chunk_bytes;
+  static constexpr int slab_bytes = Layout::slab_bytes;
+
+  // `offset` counts elements, and is that of a whole matrix.
+  static TN_INLINE const char* matrix(const char* base, i64 offset) {
+    return base + offset / (i64(rows) * depth) * Matrix::matrix_bytes;
+  }
+
+  template <class Copies>
+  static TN_INLINE void fetch_chunk(Copies copies, char* to, const char* matrix, int tile,
+                                    int chunk) {
+    copies.template copy<chunk_bytes>(to, matrix + i64(tile * chunks + chunk) * chunk_bytes);
+  }
+
+  template <class Copies>
+  static TN_INLINE void fetch_slab(Copies copies, char* to, const char* matrix, int tile,
+                                   u32 slab) {
+    const char* chunk = matrix + i64(tile * chunks + slab / Layout::chunk_slabs) * chunk_bytes;
+    copies.template copy<slab_bytes>(to, chunk + slab % Layout::chunk_slabs * Layout::code_bytes);
+  }
+
+  // Adds this lane's share of a chunk to the sums of rows g and g + 8.
+  static TN_INLINE void dot(const char* copy, const Activations& x, int chunk, float (&sums)[2]) {
+    constexpr int groups = Codes<F>::groups;
+    TN_UNROLL
+    for (int s = 0; s < Layout::chunk_slabs; ++s) {
+      const int slab = chunk * Layout::chunk_slabs + s;
+      const int c = lane_id() % 4;
+      const uint4 first = x.bytes[slab][0][c], last = x.bytes[slab][1][c];
+      const u32 quads[8] = {first.x, first.y, first.z, first.w, last.x, last.y, last.z, last.w};
+      const float scale = x.scales[slab * 4 + c];
+      const float2 halves = x.sums[slab * 4 + c];
+      TN_UNROLL
+      for (int half = 0; half < 2; ++half) {
+        Codes<F> codes;
+        codes.load(Slab<F>::in_chunk(copy, s), half);
+        int whole = 0;
+        float zeros = 0, mins = 0;
+        TN_UNROLL
+        for (int g = 0; g < groups; ++g) {
+          int dot = 0;
+          TN_UNROLL
+          for (int q = g * 8 / groups; q < (g + 1) * 8 / groups; ++q) {
+            dot = __dp4a(int(codes.quad(q)), int(quads[q]), dot);
+          }
+          whole += dot * codes.multipliers[g];
+          const float total = groups == 1 ? halves.x + halves.y : g == 0 ? halves.x : halves.y;
+          zeros = g == 0 ? float(codes.multipliers[g]) * total
+                         : fmaf(codes.multipliers[g], total, zeros);
+          mins = g == 0 ? float(codes.min_multipliers[g]) * total
+                        : fmaf(codes.min_multipliers[g], total, mins);
+        }
+        float levels = float(whole) * scale;
+        if constexpr (F::zero != 0) levels -= F::zero * zeros;
+        sums[half] += codes.factor * levels;
+        if constexpr (F::has_min) sums[half] -= codes.min_factor * mins;
+      }
+    }
+  }
+
+  // A slab as eight A fragments. Fragment t has, of each lane's 32 columns, 4t to 4t + 3.
+  struct Fragments {
+    static constexpr int groups = Codes<F>::groups;
+    Codes<F> codes[2];
+    u32 scales[2][groups], biases[2][groups];
+
+    TN_INLINE void load(const char* copy, u32 slab) {
+      TN_UNROLL
+      for (int half = 0; half < 2; ++half) {
+        Codes<F>& own = codes[half];
+        own.load(Slab<F>::alone(copy, slab % Layout::chunk_slabs), half);
+        TN_UNROLL
+        for (int g = 0; g < groups; ++g) {
+          const float scale = own.factor * float(own.multipliers[g]);
+          const float bias = F::has_min ? -own.min_factor * float(own.min_multipliers[g]) : 0;
+          scales[half][g] = F16::pair(scale, scale);
+          biases[half][g] = F::has_min ? F16::pair(bias, bias) : 0;
+        }
+      }
+    }
+
+    TN_INLINE void get(int t, u32 (&a)[4]) const {
+      // Under the high byte 0x64, a byte b is the half 1024 + b.
+      constexpr u32 zero = (0x6400 + (Codes<F>::is_signed ? 128 : F::zero)) * 0x10001;
+      TN_UNROLL
+      for (int half = 0; half < 2; ++half) {
+        const u32 quad = codes[half].quad(t) ^ (Codes<F>::is_signed ? 0x80808080 : 0);
+        const int g = t * groups / 8;
+        TN_UNROLL
+        for (int pair = 0; pair < 2; ++pair) {
+          const u32 levels =
+              pair_sub(__byte_perm(quad, 0x64646464, pair == 0 ? 0x4140 : 0x4342), zero);
+          a[pair * 2 + half] = pair_fma(levels, scales[half][g], biases[half][g]);
+        }
+      }
+    }
+  };
+};
+
+// One row of activations in shared memory, in the order in which lanes that own `owned`
+// neighbouring columns each read it.
+template <int depth, int owned>
+struct FloatActivations {
+  static constexpr int padded = ceil_div(depth, 4 * owned) * 4 * owned;
+  float4 quads[padded / (4 * owned)][owned / 4][4];
+
+  TN_INLINE void put(int column, const float (&v)[8]) {
+    if (column >= padded) return;
+    auto& chunk = quads[column / (4 * owned)];
+    chunk[column % owned / 4][column / owned % 4] = {v[0], v[1], v[2], v[3]};
+    chunk[column % owned / 4 + 1][column / owned % 4] = {v[4], v[5], v[6], v[7]};
+  }
+};
+
+// Rows of floats, `pitch` elements apart and aligned to 16 bytes. A chunk is 256 bytes of each row,
+// which for 16-bit types is a slab, and lane (g, c) owns the 64 bytes number c of rows g and g + 8.
+template <class Type, int rows, int depth, i64 pitch>
+struct DenseWeights {
+  using Stored = typename Type::Stored;
+  static constexpr int piece = 16 / sizeof(Stored);
+  using Activations = FloatActivations<depth, 4 * piece>;
+  using Operand = Type;
+  static constexpr int chunks = ceil_div(depth, 16 * piece);
+  static constexpr int chunk_bytes = tile_rows * 256;
+  static constexpr int slab_bytes = chunk_bytes;
+
+  static TN_INLINE const char* matrix(const char* base, i64 offset) {
+    return base + offset * i64(sizeof(Stored));
+  }
+
+  // Where a row's 16-byte piece lies in the copy: swizzled, so that no two lanes meet in a bank.
+  static TN_INLINE int place(int row, int index) {
+    return row * 256 + (index ^ row % 2 ^ index / 8 * 2) * 16;
+  }
+
+  static TN_INLINE void fetch_chunk(LaneCopies, char* to, const char* matrix, int tile, int chunk) {
+    const int index = lane_id() % 16;
+    const int column = (chunk * 16 + index) * piece;
+    TN_UNROLL
+    for (int r = lane_id() / 16; r < tile_rows; r += 2) {
+      const int row = tile * tile_rows + r;
+      const bool present =
+          (rows % tile_rows == 0 || row < rows) && (depth % (16 * piece) == 0 || column < depth);
+      const i64 at = present ? row * pitch + column : 0;
+      LaneCopies::copy_16(to + place(r, index), matrix + at * i64(sizeof(Stored)), present);
+    }
+  }
+
+  static TN_INLINE void fetch_slab(LaneCopies copies, char* to, const char* matrix, int tile,
+                                   int slab) {
+    fetch_chunk(copies, to, matrix, tile, slab);
+  }
+
+  static TN_INLINE const char* own_piece(const char* copy, int half, int i) {
+    return copy + place(half * 8 + lane_id() / 4, lane_id() % 4 * 4 + i);
+  }
+
+  static TN_INLINE void dot(const char* copy, const Activations& x, int chunk, float (&sums)[2]) {
+    TN_UNROLL
+    for (int half = 0; half < 2; ++half) {
+      float sum = 0;
+      TN_UNROLL
+      for (int i = 0; i < 4; ++i) {
+        float w[piece];
+        Type::template load<piece, true>(w, own_piece(copy, half, i), 0, 1);
+        TN_UNROLL
+        for (int q = 0; q < piece; q += 4) {
+          const float4 v = x.quads[chunk][(i * piece + q) / 4][lane_id() % 4];
+          sum = fmaf(w[q], v.x, fmaf(w[q + 1], v.y, fmaf(w[q + 2], v.z, fmaf(w[q + 3], v.w, sum))));
+        }
+      }
+      sums[half] += sum;
+    }
+  }
+
+  struct Fragments {
+    Vector<u32, 4> words[2][4];
+
+    TN_INLINE void load(const char* copy, u32 /*slab*/) {
+      TN_UNROLL
+      for (int i = 0; i < 8; ++i) {
+        words[i / 4][i % 4] =
+            *reinterpret_cast<const Vector<u32, 4>*>(own_piece(copy, i / 4, i % 4));
+      }
+    }
+
+    TN_INLINE void get(int t, u32 (&a)[4]) const {
+      TN_UNROLL
+      for (int i = 0; i < 4; ++i) a[i] = words[i % 2][t / 2].items[t % 2 * 2 + i / 2];
+    }
+  };
+};
+
+// A section's tiles, in units of `streams` that are worked on together, since the epilogue needs
+// both: the same tile of two weights, or two tiles whose columns are paired. Otherwise they are
+// neighbours. A section S has Weights, Epilogue, columns, weight_count, pair_distance, is_constant
+// and matrix().
+template <class S, int streams>
+struct Units {
+  static constexpr int tiles = ceil_div(S::columns, tile_rows);
+  static constexpr int result_streams = streams / S::weight_count;
+  static constexpr int count = ceil_div(tiles, result_streams);
+
+  static TN_INLINE int tile(u32 unit, int stream) {
+    if constexpr (result_streams == 1) return unit;
+    constexpr int apart = S::pair_distance > tile_rows ? S::pair_distance / tile_rows : 1;
+    return unit / apart * 2 * apart + unit % apart + stream * apart;
+  }
+
+  // Where, among a unit's streams * 16 products, lies the second one that number `own` needs.
+  static TN_INLINE int second(int own) {
+    return own ^
+           (S::weight_count > 1 || S::pair_distance > tile_rows ? tile_rows : S::pair_distance);
+  }
+};
+
+}  // namespace tenon::cuda

@@ -1,0 +1,36 @@
+// cuBLASLt, opened on first need.
+#pragma once
+
+#include <cuda.h>
+
+#include <memory>
+
+#include "plugins/cuda/plan/generate/blueprint.h"
+
+struct cublasLtContext;
+
+namespace tenon::cuda {
+
+bool blas_is_installed();
+
+// Needs its device's context current. Any thread may use it.
+class Blas {
+ public:
+  Blas();
+
+  struct Memory {
+    tn_type type;  // of both operands
+    tn_type result_type;
+    const void* x;
+    const void* weights;
+    void* result;
+    void* workspace;
+  };
+
+  void multiply(const DenseProduct& product, const Memory& memory, CUstream stream) const;
+
+ private:
+  std::shared_ptr<cublasLtContext> handle_;
+};
+
+}  // namespace tenon::cuda

@@ -1,0 +1,139 @@
+// Chooses the kernels for attention.
+#include "common/types.h"
+#include "plugins/cuda/plan/generate/groups.h"
+#include "plugins/cuda/plan/generate/writer.h"
+
+namespace tenon::cuda {
+namespace {
+
+bool rows_aligned(const sdk::View& view, int elements) {
+  for (size_t axis = 0; axis + 1 < view.shape.size(); ++axis) {
+    if (view.shape[axis] != 1 && !view.layout.strides[axis].multiple_of(elements)) return false;
+  }
+  return view.layout.offset.multiple_of(elements) && view.shape.back().multiple_of(elements);
+}
+
+class AttentionKernels {
+ public:
+  AttentionKernels(Blueprint& blueprint, const sdk::Attention& attention)
+      : blueprint_(blueprint),
+        attention_(attention),
+        shape_(attention.queries.shape),
+        size_(shape_[3].constant()),
+        key_heads_(attention.keys.shape[2].constant()),
+        group_(shape_[2].constant() / key_heads_) {}
+
+  Step step() {
+    const tn_type cache = blueprint_.schedule.storages[attention_.keys.storage].type;
+    const bool sixteen_bits =
+        cache == TN_F16 || (cache == TN_BF16 && blueprint_.chip.capability >= 80);
+    if (!sixteen_bits || !rows_aligned(attention_.keys, 8) || !rows_aligned(attention_.values, 8) ||
+        !rows_aligned(attention_.queries, 2)) {
+      return general();
+    }
+    // Blocks of many rows read the cache less often, but only if there are enough of them.
+    const Size rows = shape_[1] * group_;
+    const Size matrices = shape_[0] * key_heads_;
+    const auto is_wide = [sm_count = blueprint_.chip.sm_count](int64_t row_count,
+                                                               int64_t matrix_count) {
+      return row_count > 16 && ceil_div(row_count, 64) * matrix_count >= sm_count / 3;
+    };
+    Step narrow;
+    Step wide;
+    if (!is_wide(smallest(blueprint_, rows), smallest(blueprint_, matrices)))
+      narrow = flash(1, 4, 16);
+    if (is_wide(largest(blueprint_, rows), largest(blueprint_, matrices))) {
+      wide = flash(blueprint_.chip.tuned("attention_warps", 4), 1, size_ > 128 ? 32 : 64);
+    }
+    return [=](Launcher& run) { (is_wide(run(rows), run(matrices)) ? wide : narrow)(run); };
+  }
+
+ private:
+  Writer described(const char* header) const {
+    const sdk::Attention& at = attention_;
+    Writer out(blueprint_, header);
+    out.line("struct S {{");
+    out.view("Queries", at.queries);
+    out.view("Keys", at.keys);
+    out.view("Values", at.values);
+    out.view("Result", at.result);
+    if (at.lengths) out.view("Lengths", *at.lengths);
+    if (at.mask) out.view("Mask", *at.mask);
+    out.line("static constexpr int size = {}, heads = {}, group = {};", size_, shape_[2].constant(),
+             group_);
+    out.line("static constexpr i64 window = {};", at.window);
+    out.line("static constexpr bool causal = {}, has_lengths = {}, has_mask = {}, has_cap = {};",
+             at.causal, at.lengths.has_value(), at.mask.has_value(), at.soft_cap != 0);
+    out.line("static TN_INLINE float scale() {{ return {}; }}", Writer::real(at.scale));
+    out.line("static TN_INLINE float soft_cap() {{ return {}; }}", Writer::real(at.soft_cap));
+    out.line("static TN_INLINE u32 queries(const Arguments& a) {{ return {}; }}",
+             out.size(shape_[1]));
+    out.line("static TN_INLINE u32 keys(const Arguments& a) {{ return {}; }}",
+             out.size(at.keys.shape[1]));
+    out.line("}};");
+    return out;
+  }
+
+  Step general() const {
+    const int warps = power_of_two(largest(blueprint_, attention_.keys.shape[1]) / 64, 1, 8);
+    const KernelId kernel =
+        described("attention/general.cuh")
+            .finish({warps * 32}, fmt::format("attend_general<S, {}, {}>(a);", warps,
+                                              rows_aligned(attention_.keys, 4) ? 4 : 1));
+    return [=, blocks = shape_[0] * shape_[1] * shape_[2]](Launcher& run) {
+      run.launch(kernel, run(blocks));
+    };
+  }
+
+  Step flash(int row_warps, int key_warps, int warp_keys) const {
+    const Chip& chip = blueprint_.chip;
+    const int64_t padded = round_up(size_, 16);
+    const int64_t part_bytes = padded * 4 + 32;
+    const auto stage_bytes = [&] { return 2 * key_warps * warp_keys * (padded * 2 + 16); };
+    while (row_warps * 16 * part_bytes > chip.shared_bytes) row_warps /= 2;
+    while (2 * stage_bytes() > chip.shared_bytes) (key_warps > 1 ? key_warps : warp_keys) /= 2;
+    const bool splits_keys = row_warps == 1;
+    const int64_t tiles =
+        ceil_div(largest(blueprint_, attention_.keys.shape[1]), key_warps * warp_keys);
+    const int stages =
+        splits_keys && tiles > 32 && 3 * stage_bytes() <= chip.shared_bytes / 2 ? 3 : 2;
+    const int64_t block_rows = row_warps * 16;
+    const auto shared_bytes =
+        static_cast<int>(std::max(stages * stage_bytes(), key_warps * block_rows * part_bytes));
+    const KernelId kernel = described("attention/flash.cuh")
+                                .finish({row_warps * key_warps * 32, shared_bytes,
+                                         size_ <= 128 && row_warps <= 4 ? 3 : 1},
+                                        fmt::format("FlashAttention<S, {}, {}, {}, {}>{{a}}.run();",
+                                                    row_warps, key_warps, warp_keys, stages));
+
+    const int64_t most_blocks = splits_keys ? chip.sm_count * chip.tuned("attention_blocks", 1) : 0;
+    const int64_t most_splits = std::min(tiles, chip.tuned("attention_splits", 32));
+    Scratch(blueprint_).take(most_blocks * block_rows * part_bytes);
+    blueprint_.ticket_count = std::max(blueprint_.ticket_count, most_blocks);
+    return [=, rows = shape_[1] * group_, matrices = shape_[0] * key_heads_](Launcher& run) {
+      const int64_t tasks = ceil_div(run(rows), block_rows) * run(matrices);
+      const int64_t splits = std::clamp<int64_t>(most_blocks / tasks, 1, most_splits);
+      run.launch(kernel, tasks * splits, {splits});
+    };
+  }
+
+  Blueprint& blueprint_;
+  const sdk::Attention& attention_;
+  const Shape& shape_;
+  int64_t size_;
+  int64_t key_heads_;
+  int64_t group_;
+};
+
+}  // namespace
+
+Step generate(Blueprint& blueprint, const sdk::Attention& attention) {
+  if (!attention.queries.shape[2].fixed() || !attention.queries.shape[3].fixed() ||
+      !attention.keys.shape[2].fixed()) {
+    fail(TN_UNSUPPORTED,
+         "attention: on CUDA, the numbers of heads and their size cannot be symbols");
+  }
+  return AttentionKernels(blueprint, attention).step();
+}
+
+}  // namespace tenon::cuda

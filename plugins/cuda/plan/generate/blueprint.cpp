@@ -1,0 +1,29 @@
+#include "plugins/cuda/plan/generate/blueprint.h"
+
+#include "plugins/cuda/plan/generate/groups.h"
+
+namespace tenon::cuda {
+
+Blueprint::Blueprint(sdk::Schedule from, Chip for_chip)
+    : schedule(std::move(from)), chip(std::move(for_chip)) {
+  for (const sdk::Group& group : schedule.groups) {
+    steps.push_back(
+        std::visit([&](const auto& work) { return generate(*this, work); }, group.work));
+  }
+}
+
+int64_t Scratch::take(const Size& bytes) {
+  const int64_t offset = end_;
+  end_ = (Size(largest(blueprint_, bytes)) + offset + 255).constant() / 256 * 256;
+  blueprint_.scratch_bytes = std::max(blueprint_.scratch_bytes, end_);
+  return offset;
+}
+
+sdk::StorageId Scratch::name(int64_t offset, tn_type type, const Shape& shape) {
+  sdk::Schedule& schedule = blueprint_.schedule;
+  schedule.storages.push_back(
+      {.type = type, .shape = shape, .arena_offset = schedule.arena_bytes + offset});
+  return static_cast<sdk::StorageId>(schedule.storages.size() - 1);
+}
+
+}  // namespace tenon::cuda

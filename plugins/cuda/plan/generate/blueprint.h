@@ -1,0 +1,79 @@
+// A schedule as CUDA source and launches. Making one needs no GPU.
+#pragma once
+
+#include <functional>
+
+#include "plugins/cuda/plan/generate/chip.h"
+#include "plugins/sdk/schedule.h"
+
+namespace tenon::cuda {
+
+// A kernel named `run`, and what its arguments stand for. Its source numbers storages and symbols
+// for itself, so groups that differ only in those, as a model's layers do, have one source.
+struct Kernel {
+  std::string source;
+  int threads = 0;
+  int shared_bytes = 0;
+  std::vector<sdk::StorageId> storages;
+  std::vector<uint32_t> symbols;
+};
+
+// A place in Blueprint::kernels.
+using KernelId = size_t;
+
+// Memory of a storage, from an element of it on.
+struct Place {
+  sdk::StorageId storage;
+  int64_t offset = 0;
+};
+
+// For each of a batch, result [rows, columns] = x [rows, depth] times the transpose of weights
+// [columns, depth].
+struct DenseProduct {
+  struct Operand {
+    Place place;
+    int64_t pitch = 0;
+    int64_t batch_stride = 0;
+    bool along_depth = true;  // whether the depth has stride 1, or else `pitch`
+  };
+  int64_t batch, rows, columns, depth;
+  Operand x, weights;
+  Place result;  // contiguous
+  Place workspace;
+  bool tf32;
+};
+
+constexpr int64_t blas_workspace_bytes = 32 << 20;
+
+// Queues the work of one run.
+class Launcher {
+ public:
+  virtual ~Launcher() = default;
+  virtual int64_t operator()(const Size& size) const = 0;
+  virtual void launch(KernelId kernel, int64_t blocks, std::span<const int64_t> numbers) = 0;
+  virtual void multiply(const DenseProduct& product) = 0;
+  virtual void call(const sdk::Custom& custom) = 0;
+
+  void launch(KernelId kernel, int64_t blocks, std::initializer_list<int64_t> numbers = {}) {
+    launch(kernel, blocks, std::span(numbers.begin(), numbers.size()));
+  }
+};
+
+using Step = std::function<void(Launcher&)>;
+
+struct Blueprint {
+  Blueprint(sdk::Schedule from, Chip for_chip);
+  Blueprint(const Blueprint&) = delete;  // the steps point into the schedule
+  Blueprint& operator=(const Blueprint&) = delete;
+
+  int64_t arena_bytes() const { return schedule.arena_bytes + scratch_bytes; }
+
+  sdk::Schedule schedule;  // with more storages, which name parts of the scratch memory
+  Chip chip;
+  std::vector<Kernel> kernels;
+  std::vector<Step> steps;    // one for each group
+  int64_t scratch_bytes = 0;  // after the schedule's temporaries
+  int64_t ticket_count = 0;
+};
+
+}  // namespace tenon::cuda

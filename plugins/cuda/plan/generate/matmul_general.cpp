@@ -1,0 +1,235 @@
+// Products in separate steps: activations, then cuBLASLt or kernels/matmul/general.cuh, then the
+// epilogue. A step that would only copy is left out.
+#include <utility>
+
+#include "common/types.h"
+#include "plugins/cuda/plan/generate/matmul.h"
+
+namespace tenon::cuda {
+namespace {
+
+// Opening cuBLASLt takes longer than any product below this many multiplications.
+constexpr int64_t least_blas_work = int64_t{1} << 22;
+
+// A batch of matrices [rows, depth] as cuBLASLt can take it, with sizes still symbolic.
+struct BlasOperand {
+  sdk::StorageId storage;
+  Size offset, pitch, batch_stride;
+  bool along_depth;
+
+  DenseProduct::Operand in(const Launcher& run) const {
+    return {{storage, run(offset)}, run(pitch), run(batch_stride), along_depth};
+  }
+};
+
+std::optional<BlasOperand> as_blas_operand(const Blueprint& blueprint, const sdk::View& view,
+                                           const Shape& sizes) {
+  const auto layout = sdk::reshaped(view.shape, view.layout, sizes);
+  if (!layout) return std::nullopt;
+  const auto at_least = [&](const Size& size, const Size& least) {
+    return (size - least).smallest(blueprint.schedule.bounds) >= 0;
+  };
+  const Shape& strides = layout->strides;
+  if (!at_least(strides[0], 0)) return std::nullopt;
+  for (const size_t unit : {2, 1}) {
+    const size_t other = 3 - unit;
+    const Size pitch = sizes[other] == 1 ? sizes[unit] : strides[other];
+    if ((strides[unit] == 1 || sizes[unit] == 1) && at_least(pitch, sizes[unit])) {
+      return BlasOperand{view.storage, layout->offset, pitch, strides[0], unit == 2};
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<BlasOperand> blas_weights(const Blueprint& blueprint, const sdk::Matmul& matmul,
+                                        const sdk::View& weight) {
+  return as_blas_operand(blueprint, weight,
+                         {product(matmul.batch), weight.shape.end()[-2], matmul.depth});
+}
+
+class GeneralProduct {
+ public:
+  GeneralProduct(Blueprint& blueprint, const Product& product)
+      : blueprint_(blueprint),
+        product_(product),
+        matmul_(product.matmul),
+        blas_(suits_blas(blueprint, product)) {}
+
+  std::vector<Step> steps() && {
+    Scratch scratch(blueprint_);
+    prepare_activations(scratch);
+    if (blas_)
+      workspace_ = scratch.name(scratch.take(blas_workspace_bytes), TN_U8, {blas_workspace_bytes});
+    for (const sdk::Matmul::Section* section : product_.sections)
+      add_section(*section, Scratch(blueprint_, scratch.taken()));
+    return std::move(steps_);
+  }
+
+ private:
+  void prepare_activations(Scratch& scratch) {
+    const sdk::Program& program = matmul_.activation;
+    const tn_type type = blas_ ? product_.dense_type : TN_F32;
+    const Shape sizes{product(matmul_.batch), matmul_.rows, matmul_.depth};
+    const sdk::Instruction& load = program.code[0];
+    if (blas_ && program.code.size() == 1 && load.kind == sdk::Instruction::Kind::load &&
+        blueprint_.schedule.storages[load.storage].type == type) {
+      x_ = as_blas_operand(blueprint_, {load.storage, program.shape, load.layout}, sizes);
+      if (x_) return;
+    }
+
+    const Size rows = product_.all_rows();
+    const Size pitch =
+        type == TN_F32 ? matmul_.depth : round_up(largest(blueprint_, matmul_.depth), 8);
+    if (type == TN_F32) {
+      // A stand-alone program may keep totals at the start of the scratch, so the rows go after
+      // those.
+      const sdk::StorageId rows_storage = scratch.name(0, TN_F32, {rows, pitch});
+      sdk::Program storing = program;
+      storing.code.push_back(
+          {.kind = sdk::Instruction::Kind::store,
+           .args = {sdk::no_register, static_cast<int>(program.code.size() - 1), sdk::no_register},
+           .storage = rows_storage,
+           .layout = sdk::Layout::contiguous(program.shape)});
+      const int64_t others = std::exchange(blueprint_.scratch_bytes, 0);
+      steps_.push_back(generate(blueprint_, storing));
+      scratch.take(std::exchange(blueprint_.scratch_bytes, others));
+      rows_at_ = scratch.take(rows * pitch * 4);
+      blueprint_.schedule.storages[rows_storage].arena_offset += rows_at_;
+      x_ = {rows_storage, 0, pitch, matmul_.rows * pitch, true};
+      return;
+    }
+    rows_at_ = scratch.take(rows * pitch * 2);
+    scales_at_ = scratch.take(rows * 4);
+    scaled_ = type == TN_F16;
+    const KernelId kernel =
+        staging_kernel(blueprint_, matmul_, type, "RowMajorOrder", pitch.constant());
+    steps_.emplace_back([=, rows_at = rows_at_, scales_at = scales_at_](Launcher& run) {
+      run.launch(kernel, run(rows), {rows_at, scales_at, pitch.constant()});
+    });
+    x_ = {scratch.name(rows_at_, type, {rows, pitch}), 0, pitch, matmul_.rows * pitch, true};
+  }
+
+  // The store of an epilogue that does no more than cuBLASLt can.
+  const sdk::Instruction* bare_store(const sdk::Program& epilogue) const {
+    const sdk::Instruction& store = epilogue.code.back();
+    const bool only_rounds =
+        epilogue.code.size() == 2 ||
+        (epilogue.code.size() == 3 && epilogue.code[1].kind == sdk::Instruction::Kind::cast &&
+         epilogue.code[1].type == store.type);
+    const bool bare = blas_ && !scaled_ && only_rounds && !epilogue.code[0].paired &&
+                      store.args[0] == sdk::no_register &&
+                      (store.type == TN_F32 || store.type == product_.dense_type) &&
+                      sdk::is_contiguous(epilogue.shape, store.layout);
+    return bare ? &store : nullptr;
+  }
+
+  void add_section(const sdk::Matmul::Section& section, Scratch scratch) {
+    if (const sdk::Instruction* store = bare_store(section.epilogue)) {
+      return add_blas_product(section.weights[0], store->storage, store->layout.offset);
+    }
+    const Size points = product_.all_rows() * section.columns;
+    std::vector<int64_t> places;
+    for (const sdk::View& weight : section.weights) {
+      places.push_back(scratch.take(points * 4));
+      if (blas_) {
+        add_blas_product(weight, scratch.name(places.back(), TN_F32, {points}), 0);
+      } else {
+        add_own_product(weight, places.back());
+      }
+    }
+    constexpr int threads = 256;
+    const int width = widest_span(section.epilogue, 4);
+    Writer out(blueprint_, "matmul/general.cuh");
+    write_program(out, "P", section.epilogue, width);
+    const KernelId kernel = out.finish(
+        {threads}, fmt::format("finish_products<P, {}, {}>(a);", section.pair_distance, scaled_));
+    steps_.emplace_back([=, scales_at = scales_at_](Launcher& run) {
+      run.launch(kernel, ceil_div(run(points), threads * width),
+                 {places.front(), scales_at, places.back()});
+    });
+  }
+
+  void add_blas_product(const sdk::View& weight, sdk::StorageId result, const Size& offset) {
+    steps_.emplace_back([=, &matmul = matmul_, x = *x_,
+                         weights = *blas_weights(blueprint_, matmul_, weight),
+                         batch = product(matmul_.batch), columns = weight.shape.end()[-2],
+                         workspace = workspace_](Launcher& run) {
+      run.multiply({run(batch),
+                    run(matmul.rows),
+                    run(columns),
+                    run(matmul.depth),
+                    x.in(run),
+                    weights.in(run),
+                    {result, run(offset)},
+                    {workspace},
+                    matmul.tf32});
+    });
+  }
+
+  void add_own_product(const sdk::View& weight, int64_t products_at) {
+    const Size& columns = weight.shape.end()[-2];
+    const Shape& strides = weight.layout.strides;
+    Writer out(blueprint_, "matmul/general.cuh");
+    out.line("struct W {{\n  static constexpr bool along_depth = {};", strides.end()[-2] != 1);
+    out.line("  static TN_INLINE i64 rows(const Arguments& a) {{ return {}; }}",
+             out.size(matmul_.rows));
+    out.line("  static TN_INLINE i64 columns(const Arguments& a) {{ return {}; }}",
+             out.size(columns));
+    out.line("  static TN_INLINE i64 depth(const Arguments& a) {{ return {}; }}",
+             out.size(matmul_.depth));
+    out.line("  static TN_INLINE i64 offset(const Arguments& a, u32 batch) {{ {} }}",
+             batch_offset(out, matmul_, weight));
+    out.line(
+        "  static TN_INLINE float element(const Arguments& a, i64 offset, i64 column, i64 depth) "
+        "{{");
+    out.line(
+        "    float value;\n    {}::load<1, false>(&value, {}, offset + column * {} + depth * {}, "
+        "i64(1));",
+        out.element_type(weight.storage), out.pointer(weight.storage), out.size(strides.end()[-2]),
+        out.size(strides.back()));
+    out.line("    return value;\n  }}\n}};");
+    const KernelId kernel = out.finish({256}, "multiply_general<W>(a);");
+    steps_.emplace_back([=, &matmul = matmul_, batch = product(matmul_.batch),
+                         rows_at = rows_at_](Launcher& run) {
+      run.launch(kernel, run(batch) * ceil_div(run(matmul.rows), 64) * ceil_div(run(columns), 64),
+                 {rows_at, products_at, run(matmul.depth)});
+    });
+  }
+
+  Blueprint& blueprint_;
+  const Product& product_;
+  const sdk::Matmul& matmul_;
+  bool blas_;
+  std::vector<Step> steps_;
+  std::optional<BlasOperand> x_;
+  int64_t rows_at_ = 0;
+  int64_t scales_at_ = 0;
+  bool scaled_ = false;
+  sdk::StorageId workspace_ = sdk::no_storage;
+};
+
+}  // namespace
+
+bool suits_blas(const Blueprint& blueprint, const Product& product) {
+  const sdk::Matmul& matmul = product.matmul;
+  if (product.dense_type == 0 || matmul.experts ||
+      (product.dense_type == TN_BF16 && blueprint.chip.capability < 80))
+    return false;
+  double work = 0;
+  for (const sdk::Matmul::Section* section : product.sections) {
+    for (const sdk::View& weight : section->weights) {
+      if (!blas_weights(blueprint, matmul, weight)) return false;
+      work += static_cast<double>(largest(blueprint, product.all_rows() * section->columns)) *
+              static_cast<double>(largest(blueprint, matmul.depth));
+    }
+  }
+  return work >= least_blas_work && blueprint.chip.has_blas();
+}
+
+Step multiply_generally(Blueprint& blueprint, const Product& product) {
+  return [steps = GeneralProduct(blueprint, product).steps()](Launcher& run) {
+    for (const Step& step : steps) step(run);
+  };
+}
+
+}  // namespace tenon::cuda

@@ -1,0 +1,108 @@
+// Sizes the kernel of kernels/matmul/one_row.cuh.
+#include "plugins/cuda/kernels/packing.h"
+#include "plugins/cuda/plan/generate/matmul.h"
+
+namespace tenon::cuda {
+namespace {
+
+struct RowSection {
+  SectionSizes sizes;
+  int64_t chunks;
+  int64_t block_units = 1;
+
+  int64_t blocks() const { return ceil_div(sizes.units(sizes.streams), block_units); }
+  int64_t block_chunks() const { return block_units * sizes.streams * chunks; }
+  int64_t block_bytes() const { return block_chunks() * sizes.chunk_bytes; }
+};
+
+int64_t block_count(const std::vector<RowSection>& sections) {
+  int64_t blocks = 0;
+  for (const RowSection& section : sections) blocks += section.blocks();
+  return blocks;
+}
+
+// Grows the smallest blocks until there is one for each SM, or as few rounds of them as can be.
+void share_out_units(std::vector<RowSection>& sections, int64_t sm_count, int threads) {
+  const auto most_units = [&](const RowSection& section) {
+    return threads / tile_rows / (section.sizes.streams / section.sizes.weight_count);
+  };
+  int64_t fewest_blocks = 0;
+  for (const RowSection& section : sections) {
+    fewest_blocks += ceil_div(section.sizes.units(section.sizes.streams), most_units(section));
+  }
+  const auto grown_bytes = [&](const RowSection& section) {
+    if (section.block_units == most_units(section)) return INT64_MAX;
+    return section.block_bytes() / section.block_units * (section.block_units + 1);
+  };
+  while (block_count(sections) > round_up(fewest_blocks, sm_count)) {
+    ++std::ranges::min_element(sections, {}, grown_bytes)->block_units;
+  }
+}
+
+}  // namespace
+
+Step multiply_by_rows(Blueprint& blueprint, const Product& product) {
+  const Chip& chip = blueprint.chip;
+  const sdk::Matmul& matmul = product.matmul;
+  const bool packed = product.dense_type == 0;
+  const int64_t padded = round_up(matmul.depth.constant(), slab_columns);
+  const int64_t activation_bytes = packed ? padded / 32 * 44 : padded * 4;
+
+  // With half of the shared memory, the next kernel can start beside this one.
+  const int64_t half = (chip.shared_bytes + 1024) / 2 - 1024;
+  const int64_t wanted =
+      chip.tuned("row_shared", chip.overlaps_kernels() ? half : chip.shared_bytes);
+  constexpr int64_t static_bytes = 1024;  // at most, for the activation's reductions
+
+  std::vector<RowSection> sections;
+  int64_t widest_chunk = 0;
+  for (const sdk::Matmul::Section* section : product.sections) {
+    const SectionSizes sizes(blueprint, *section);
+    sections.push_back({sizes, ceil_div(matmul.depth.constant(), sizes.chunk_columns)});
+    widest_chunk = std::max(widest_chunk, sizes.chunk_bytes);
+  }
+  const auto ring_room = [&](int64_t total) {
+    return total - activation_bytes - static_bytes - 6 * 1024;
+  };
+  const int64_t room =
+      ring_room(ring_room(wanted) >= 16 * widest_chunk ? wanted : chip.shared_bytes);
+  const auto warps =
+      static_cast<int>(std::min(chip.tuned("row_warps", 16), room / (2 * widest_chunk) / 4 * 4));
+  if (warps < 4) return {};
+  const int threads = warps * 32;
+  share_out_units(
+      sections,
+      std::max<int64_t>(
+          chip.sm_count * chip.tuned("row_blocks", 1) / smallest(blueprint, product.all_rows()), 1),
+      threads);
+
+  Writer out(blueprint, "matmul/one_row.cuh");
+  write_program(out, "A", matmul.activation, widest_span(matmul.activation, 8));
+  const int kept = kept_steps(matmul.activation, padded, threads, 8, threads > 384 ? 32 : 56);
+  const int64_t blocks = block_count(sections);
+  std::string body =
+      fmt::format("const u32 block = blockIdx.x % {0}, row = blockIdx.x / {0};", blocks);
+  int64_t first_block = 0;
+  int64_t shared_bytes = 0;
+  for (size_t i = 0; i < sections.size(); ++i) {
+    const RowSection& section = sections[i];
+    const int64_t stage_bytes = warps * (section.sizes.chunk_bytes + 8);
+    const int64_t stages = std::clamp<int64_t>(
+        room / stage_bytes, 2, std::clamp<int64_t>(ceil_div(section.block_chunks(), warps), 2, 16));
+    const int64_t part_bytes =
+        (section.block_units * section.sizes.streams + warps) * tile_rows * 4;
+    shared_bytes =
+        std::max(shared_bytes, stages * stage_bytes + activation_bytes + part_bytes + 16);
+    write_section(out, matmul, *product.sections[i], i, 1);
+    body += fmt::format(
+        "\n  if (block < {}) return multiply_one_row<A, S{}, {}, {}, {}, {}, {}, {}>(a, block - "
+        "{}, row);",
+        first_block + section.blocks(), i, section.sizes.streams, section.block_units, warps,
+        stages, kept, packed && chip.tuned("row_bulk", chip.is_hopper() ? 1 : 0) != 0, first_block);
+    first_block += section.blocks();
+  }
+  const KernelId kernel = out.finish({threads, static_cast<int>(shared_bytes), 2}, body);
+  return [=, rows = product.all_rows()](Launcher& run) { run.launch(kernel, blocks * run(rows)); };
+}
+
+}  // namespace tenon::cuda

@@ -1,0 +1,120 @@
+#include "plugins/cuda/plan/workshop.h"
+
+#include <algorithm>
+
+#include "plugins/cuda/device/memory.h"
+#include "plugins/cuda/plan/build.h"
+
+namespace tenon::cuda {
+namespace {
+
+// Beyond this many, kernels that no plan uses are unloaded.
+constexpr size_t most_kept_functions = 4096;
+
+Chip chip_of(const Device& device) {
+  const Gpu& gpu = device.gpu();
+  const std::string tuning = device.options().text("tune", "");
+  const auto portable =
+      static_cast<int>(device.options().integer("portable", 0, 75, gpu.capability));
+  if (portable != 0 && portable != 75 && portable != 86) {
+    fail(TN_INVALID_ARGUMENT, "cuda: option 'portable' is 75 or 86, not ", portable);
+  }
+  Chip chip = portable != 0 ? Chip::portable(portable, gpu.sm_count, tuning)
+                            : Chip(gpu.capability, gpu.sm_count, tuning);
+  chip.shared_bytes = std::min(
+      chip.shared_bytes, gpu.attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN));
+  if (chip.tuned("blas", 1) != 0) chip.has_blas = blas_is_installed;
+  return chip;
+}
+
+}  // namespace
+
+Function::Function(const Device& device, const Kernel& kernel, const std::string& code)
+    : threads_(kernel.threads), shared_bytes_(kernel.shared_bytes) {
+  CUmodule module = nullptr;
+  TN_CU(ModuleLoadData, &module, code.c_str());
+  module_.reset(module, [context = device.context()](CUmodule loaded) {
+    clean_up(context, [&] {
+      const BesideCapture beside;
+      driver().ModuleUnload(loaded);
+    });
+  });
+  TN_CU(ModuleGetFunction, &function_, module, "run");
+  if (kernel.shared_bytes == 0) return;
+  TN_CU(FuncSetAttribute, function_, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+        kernel.shared_bytes);
+  // Two kernels can share an SM only if the first leaves it with enough shared memory.
+  TN_CU(FuncSetAttribute, function_, CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, 100);
+}
+
+void Function::launch(CUstream stream, int64_t blocks, void* arguments, bool early) const {
+  if (blocks > INT32_MAX)
+    fail(TN_UNSUPPORTED, "cuda: an op needs ", blocks, " blocks of threads, and the limit is 2^31");
+  CUlaunchAttribute overlap{CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION};
+  overlap.value.programmaticStreamSerializationAllowed = 1;
+  const CUlaunchConfig config{static_cast<unsigned>(blocks),
+                              1,
+                              1,
+                              threads_,
+                              1,
+                              1,
+                              shared_bytes_,
+                              stream,
+                              &overlap,
+                              early ? 1U : 0U};
+  TN_CU(LaunchKernelEx, &config, function_, &arguments, nullptr);
+}
+
+Workshop::Workshop(Device& device) : device_(device), chip_(chip_of(device)), stream_(device) {}
+
+std::vector<std::shared_ptr<const Function>> Workshop::load(std::span<const Kernel> kernels) {
+  std::unordered_map<std::string_view, std::shared_ptr<const Function>> found;
+  std::vector<const Kernel*> missing;
+  {
+    const std::lock_guard lock(mutex_);
+    for (const Kernel& kernel : kernels) {
+      const auto [place, is_new] = found.try_emplace(kernel.source);
+      if (!is_new) continue;
+      if (const auto loaded = functions_.find(kernel.source); loaded != functions_.end()) {
+        place->second = loaded->second;
+      } else {
+        missing.push_back(&kernel);
+      }
+    }
+  }
+  const std::vector<Compiled> codes = build_kernels(missing, chip_);
+  const ContextScope scope(device_.context());
+  const BesideCapture beside;
+  for (size_t i = 0; i < missing.size(); ++i) {
+    const auto function = found[missing[i]->source] =
+        std::make_shared<Function>(device_, *missing[i], codes[i].code);
+    const std::lock_guard lock(mutex_);
+    if (functions_.size() % most_kept_functions == most_kept_functions - 1) {
+      std::erase_if(functions_, [](const auto& entry) { return entry.second.use_count() == 1; });
+    }
+    functions_.emplace(missing[i]->source, function);
+  }
+  std::vector<std::shared_ptr<const Function>> functions;
+  for (const Kernel& kernel : kernels) functions.push_back(found[kernel.source]);
+  return functions;
+}
+
+Workshop::Passage Workshop::passage(int64_t bytes) {
+  std::unique_lock lock(passage_mutex_);
+  if (bytes > passage_bytes_) {
+    passage_ = allocate_plain(device_, bytes);
+    passage_bytes_ = bytes;
+  }
+  return {std::move(lock), static_cast<char*>(passage_.get())};
+}
+
+const Blas& Workshop::blas() {
+  const std::lock_guard lock(mutex_);
+  if (!blas_) {
+    const BesideCapture beside;
+    blas_.emplace();
+  }
+  return *blas_;
+}
+
+}  // namespace tenon::cuda

@@ -7,6 +7,7 @@
 #include "plugins/cuda/compiler/compile.h"
 #include "plugins/cuda/device/event.h"
 #include "plugins/cuda/device/memory.h"
+#include "plugins/cuda/plan/entry.h"
 
 namespace tenon::cuda {
 namespace {

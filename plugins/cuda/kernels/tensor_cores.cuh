@@ -74,12 +74,14 @@ TN_INLINE void wait_for_all_but() {
   asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(pending) : "memory");
 }
 
-// Keeps the compiler from moving a use of the sums across this point.
+// Keeps the compiler from moving work on these registers across this point.
 template <int n>
 TN_INLINE void pin(float (&d)[n]) {
   TN_UNROLL
   for (int i = 0; i < n; ++i) asm volatile("" : "+f"(d[i])::"memory");
 }
+
+TN_INLINE void pin(u32 (&a)[4]) { asm volatile("" : "+r"(a[0]), "+r"(a[1]), "+r"(a[2]), "+r"(a[3])::"memory"); }
 
 #define TN_LIST_8 "%0,%1,%2,%3,%4,%5,%6,%7"
 #define TN_LIST_16 TN_LIST_8 ",%8,%9,%10,%11,%12,%13,%14,%15"

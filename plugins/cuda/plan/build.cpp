@@ -13,7 +13,7 @@ Compiled build_kernel(const Kernel& kernel, const Chip& chip) {
       compile({.name = "kernel.cu",
                .source = kernel.source,
                .headers = kernel_headers(),
-               .options = {"-std=c++20", "-minimal", "-default-device", "--ptxas-options=-v"},
+               .options = {"-std=c++20", "-minimal", "-default-device", "--ptxas-options=-v", "-diag-suppress=177,550"},
                .arch = chip.arch(),
                .target = chip.as_ptx ? Target::ptx : Target::cubin});
   sdk::host().log(TN_LOG_DEBUG, (kernel.source + compiled.log).c_str());

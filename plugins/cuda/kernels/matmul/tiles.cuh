@@ -35,7 +35,7 @@ struct Division {
   }
 };
 
-// C has tokens, streams, warps, stages, slabs, lag, hopper and scaled. numbers[0] and numbers[1]
+// C has tokens, streams, warps, stages, slabs, batch, hopper and scaled. numbers[0] and numbers[1]
 // are as for stage_rows(), and numbers[2] is where in scratch the shared sums go.
 template <class C, class S>
 struct TileProduct {
@@ -106,52 +106,71 @@ struct TileProduct {
     if constexpr (!C::hopper) LaneCopies::end_batch();
   }
 
-  // Waits for a step's slab, multiplies it, and refills the stage of the step before.
-  TN_INLINE void multiply(u32 step, u32 slab) {
-    const int stage = step % stages;
-    if constexpr (C::hopper) {
-      full(stage).wait(step / stages);
-    } else {
-      LaneCopies::wait_for_all_but<stages - 2>();
-      __syncthreads();
-      fetch_weights(step + stages - 1);
-      fetch_rows(step + stages - 1);
-    }
-    typename W::Fragments fragments[streams];
+  using Fragments = typename W::Fragments[streams];
+
+  TN_INLINE void load_fragments(Fragments& fragments, int stage, u32 slab) const {
     TN_UNROLL
     for (int s = 0; s < streams; ++s) fragments[s].load(shared.weights[stage][warp][s], slab);
+  }
 
+  // Each of these two waits for a step's slab, multiplies it, and refills the stage before it.
+
+  // The next batch of fragments is unpacked while the tensor cores work on one. With more in
+  // flight, the assembler would make every product wait for the one before.
+  TN_INLINE void multiply_in_warpgroups(u32 step, u32 slab) {
+    const int stage = step % stages;
+    full(stage).wait(step / stages);
+    Fragments fragments;
+    load_fragments(fragments, stage, slab);
+    const u64 b = warpgroup::descriptor(shared.rows[stage]);
+    TN_UNROLL
+    for (int first = 0; first < 8; first += C::batch) {
+      u32 weights[C::batch * streams][4];
+      TN_UNROLL
+      for (int i = 0; i < C::batch * streams; ++i) {
+        fragments[i % streams].get(first + i / streams, weights[i]);
+        warpgroup::pin(weights[i]);
+      }
+      warpgroup::begin_batch();
+      TN_UNROLL
+      for (int i = 0; i < C::batch * streams; ++i) {
+        const int t = first + i / streams;
+        warpgroup::multiply_add(sums[i % streams], weights[i], b + t / 4 * tokens * 8 + t % 4 * 2);
+      }
+      warpgroup::end_batch();
+      warpgroup::wait_for_all_but<1>();
+      if (first == 0 && step > 0) empty((step - 1) % stages).arrive();
+      if (first == 4) {
+        if (step > 0) empty((step - 1) % stages).wait((step - 1) / stages);
+        fetch_weights(step + stages - 1);
+        fetch_rows(step + stages - 1);
+      }
+    }
+  }
+
+  TN_INLINE void multiply_in_warps(u32 step, u32 slab) {
+    const int stage = step % stages;
+    LaneCopies::wait_for_all_but<stages - 2>();
+    __syncthreads();
+    fetch_weights(step + stages - 1);
+    fetch_rows(step + stages - 1);
+    Fragments fragments;
+    load_fragments(fragments, stage, slab);
+    const int token = lane_id() / 16 * 8 + lane_id() % 8;
     TN_UNROLL
     for (int t = 0; t < 8; ++t) {
       u32 weights[streams][4];
       TN_UNROLL
       for (int s = 0; s < streams; ++s) fragments[s].get(t, weights[s]);
-      if constexpr (C::hopper) {
-        const u64 b = warpgroup::descriptor(shared.rows[stage]) + t / 4 * tokens * 8 + t % 4 * 2;
-        warpgroup::begin_batch();
+      const int piece = (t % 4 * 2 + lane_id() / 8 % 2) ^ token % 8;
+      TN_UNROLL
+      for (int first = 0; first < tokens; first += 16) {
+        u32 b[4];
+        load_matrices(b, shared.rows[stage] + (t / 4 * tokens + first + token) * 128 + piece * 16);
         TN_UNROLL
-        for (int s = 0; s < streams; ++s) warpgroup::multiply_add(sums[s], weights[s], b);
-        warpgroup::end_batch();
-        warpgroup::wait_for_all_but<C::lag>();
-        if (t == C::lag - 1 && step > 0) empty((step - 1) % stages).arrive();
-        if (t == C::lag + 2) {
-          if (step > 0) empty((step - 1) % stages).wait((step - 1) / stages);
-          fetch_weights(step + stages - 1);
-          fetch_rows(step + stages - 1);
-        }
-      } else {
-        const int token = lane_id() / 16 * 8 + lane_id() % 8;
-        const int piece = (t % 4 * 2 + lane_id() / 8 % 2) ^ token % 8;
-        TN_UNROLL
-        for (int first = 0; first < tokens; first += 16) {
-          u32 b[4];
-          load_matrices(b,
-                        shared.rows[stage] + (t / 4 * tokens + first + token) * 128 + piece * 16);
-          TN_UNROLL
-          for (int s = 0; s < streams; ++s) {
-            multiply_add(typename W::Operand{}, &sums[s][first / 2], weights[s], b[0], b[1]);
-            multiply_add(typename W::Operand{}, &sums[s][first / 2 + 4], weights[s], b[2], b[3]);
-          }
+        for (int s = 0; s < streams; ++s) {
+          multiply_add(typename W::Operand{}, &sums[s][first / 2], weights[s], b[0], b[1]);
+          multiply_add(typename W::Operand{}, &sums[s][first / 2 + 4], weights[s], b[2], b[3]);
         }
       }
     }
@@ -195,11 +214,11 @@ struct TileProduct {
     __syncwarp();
     __threadfence();
 
-    constexpr int batch = quads < 16 ? quads : 16;
+    constexpr int batch = quads < 8 ? quads : 8;
     TN_UNROLL
     for (int from = 0; from < quads; from += batch) {
       float4 totals[batch] = {};
-#pragma unroll(16 / batch)
+#pragma unroll(quads > 16 ? 1 : 16 / batch)
       for (u32 block = first; block <= last; ++block) {
         const float4* part = part_of(block, start);
         TN_UNROLL
@@ -251,12 +270,13 @@ struct TileProduct {
     const int g = lane_id() / 4, c = lane_id() % 4;
     const u32 first_row = piece % row_tiles * tokens;
     const u32 end_row = min(rows, first_row + tokens);
-    Operands next;
-    fetch_operands(next, unit, first_row, end_row);
+    // Where registers allow, the loads run one round ahead.
+constexpr bool ahead = tokens > 16 && sizeof(Operands) + sizeof(sums) <= 600;
+Operands next; if constexpr (ahead) fetch_operands(next, unit, first_row, end_row);
     TN_ROLLED
     for (u32 at = 0; first_row + at < end_row; at += 16) {
-      const Operands operands = next;
-      if constexpr (tokens > 16) fetch_operands(next, unit, first_row + at + 16, end_row);
+      if constexpr (!ahead) fetch_operands(next, unit, first_row + at, end_row);
+const Operands operands = next; if constexpr (ahead) fetch_operands(next, unit, first_row + at + 16, end_row);
       __syncwarp();
       TN_UNROLL
       for (int which = 0; which < tokens; which += 16) {
@@ -310,7 +330,9 @@ struct TileProduct {
       for (int i = 0; i < streams * tokens / 2; ++i) sums[i % streams][i / streams] = 0;
       pin_sums();
       TN_ROLLED
-      for (u32 i = 0; i < count; ++i) multiply(step++, place % slabs + i);
+      for (u32 slab = place % slabs, end = step + count; step < end; ++step, ++slab) {
+if constexpr (C::hopper) { multiply_in_warpgroups(step, slab); } else { multiply_in_warps(step, slab); }
+}
       if constexpr (C::hopper) warpgroup::wait_for_all_but<0>();
       pin_sums();
       if (count == slabs || gather_sums(place / slabs)) finish(place / slabs);

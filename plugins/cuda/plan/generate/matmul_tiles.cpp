@@ -66,9 +66,9 @@ std::optional<TileVariant> make_variant(Blueprint& blueprint, const Product& pro
     out.line("struct C{} {{", i);
     out.line(
         "  static constexpr int tokens = {}, streams = {}, warps = {}, stages = {}, slabs = {}, "
-        "lag = {};",
+        "batch = {};",
         tokens, section.streams, variant->warps, section.stages,
-        ceil_div(product.matmul.depth.constant(), slab_columns), chip.tuned("tile_lag", 2));
+        ceil_div(product.matmul.depth.constant(), slab_columns), chip.tuned("tile_batch", 2));
     out.line("  static constexpr bool hopper = {}, scaled = {};\n}};", hopper,
              product.dense_type != TN_BF16);
     body += fmt::format("\n  if (multiply_tiles<C{0}, S{0}, {0}>(a, first)) return;", i);

@@ -81,15 +81,17 @@ TN_INLINE void pin(float (&d)[n]) {
   for (int i = 0; i < n; ++i) asm volatile("" : "+f"(d[i])::"memory");
 }
 
-TN_INLINE void pin(u32 (&a)[4]) { asm volatile("" : "+r"(a[0]), "+r"(a[1]), "+r"(a[2]), "+r"(a[3])::"memory"); }
+TN_INLINE void pin(u32 (&a)[4]) {
+  asm volatile("" : "+r"(a[0]), "+r"(a[1]), "+r"(a[2]), "+r"(a[3])::"memory");
+}
 
 #define TN_LIST_8 "%0,%1,%2,%3,%4,%5,%6,%7"
 #define TN_LIST_16 TN_LIST_8 ",%8,%9,%10,%11,%12,%13,%14,%15"
 #define TN_LIST_32 TN_LIST_16 ",%16,%17,%18,%19,%20,%21,%22,%23,%24,%25,%26,%27,%28,%29,%30,%31"
-#define TN_LIST_64                                                       \
-  TN_LIST_32                                                             \
-      ",%32,%33,%34,%35,%36,%37,%38,%39,%40,%41,%42,%43,%44,%45,%46,%47" \
-      ",%48,%49,%50,%51,%52,%53,%54,%55,%56,%57,%58,%59,%60,%61,%62,%63"
+#define TN_LIST_64                                                   \
+  TN_LIST_32                                                         \
+  ",%32,%33,%34,%35,%36,%37,%38,%39,%40,%41,%42,%43,%44,%45,%46,%47" \
+  ",%48,%49,%50,%51,%52,%53,%54,%55,%56,%57,%58,%59,%60,%61,%62,%63"
 
 // d [16 x columns] += a [16 x 16] times b [16 x columns].
 #define TN_MULTIPLY_ADD(columns, sums, operands)                          \

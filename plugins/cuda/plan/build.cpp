@@ -9,13 +9,13 @@ namespace tenon::cuda {
 namespace {
 
 Compiled build_kernel(const Kernel& kernel, const Chip& chip) {
-  Compiled compiled =
-      compile({.name = "kernel.cu",
-               .source = kernel.source,
-               .headers = kernel_headers(),
-               .options = {"-std=c++20", "-minimal", "-default-device", "--ptxas-options=-v", "-diag-suppress=177,550"},
-               .arch = chip.arch(),
-               .target = chip.as_ptx ? Target::ptx : Target::cubin});
+  Compiled compiled = compile({.name = "kernel.cu",
+                               .source = kernel.source,
+                               .headers = kernel_headers(),
+                               .options = {"-std=c++20", "-minimal", "-default-device",
+                                           "--ptxas-options=-v", "-diag-suppress=177,550"},
+                               .arch = chip.arch(),
+                               .target = chip.as_ptx ? Target::ptx : Target::cubin});
   sdk::host().log(TN_LOG_DEBUG, (kernel.source + compiled.log).c_str());
   return compiled;
 }

@@ -70,40 +70,59 @@ struct TileProduct {
   TN_INLINE Barrier empty(int stage) const { return {shared_address(&shared.empty[stage])}; }
   TN_INLINE u32 unit_of(u32 piece) const { return piece / row_tiles * C::warps + warp; }
 
+  template <bool once>
   TN_INLINE auto copies(int stage) const {
     if constexpr (C::hopper) {
-      return BulkCopies<(tokens < 64)>{full(stage)};
+      return BulkCopies<once>{full(stage)};
     } else {
       return LaneCopies{};
     }
   }
 
-  TN_INLINE void fetch_weights(u32 step) const {
-    if (step >= steps) return;
-    const u32 place = division.place(step, first_shared);
-    const int stage = step % stages;
-    if constexpr (C::hopper) full(stage).arrive_expecting(streams * W::slab_bytes + warp_row_bytes);
+  // What is fetched next. It moves a step at a time, and divides only where a piece begins.
+  struct Cursor {
+    u32 step = 0, stage = 0, slab, row_tile;
+    int tiles[streams];
+  } cursor;
+
+  TN_INLINE void locate() {
+    const u32 place = division.place(cursor.step, first_shared);
+    cursor.slab = place % slabs;
+    cursor.row_tile = place / slabs % row_tiles;
     TN_UNROLL
-    for (int s = 0; s < streams; ++s) {
-      const int tile = min(U::tile(unit_of(place / slabs), s), U::tiles - 1);
-      W::fetch_slab(copies(stage), shared.weights[stage][warp][s],
-                    S::matrix(a, s % S::weight_count, 0), tile, place % slabs);
-    }
+    for (int s = 0; s < streams; ++s)
+      cursor.tiles[s] = min(U::tile(unit_of(place / slabs), s), U::tiles - 1);
   }
 
-  TN_INLINE void fetch_rows(u32 step) const {
-    if (step < steps) {
-      const u32 place = division.place(step, first_shared);
-      const i64 slab = place / slabs % row_tiles * slabs + place % slabs;
-      const char* from = a.scratch + a.numbers[0] + slab * row_bytes + warp * warp_row_bytes;
-      char* to = shared.rows[step % stages] + warp * warp_row_bytes;
-      if constexpr (C::hopper) {
-        BulkCopies<false>{full(step % stages)}.template copy<warp_row_bytes>(to, from);
-      } else {
-        LaneCopies{}.copy<warp_row_bytes>(to, from);
+  template <bool weights, bool activations>
+  TN_INLINE void fetch() {
+    const int stage = cursor.stage;
+    if (weights && cursor.step < steps) {
+      if constexpr (C::hopper)
+        full(stage).arrive_expecting(streams * W::slab_bytes + warp_row_bytes);
+      TN_UNROLL
+      for (int s = 0; s < streams; ++s) {
+        W::fetch_slab(copies<(tokens < 64)>(stage), shared.weights[stage][warp][s],
+                      S::matrix(a, s % S::weight_count, 0), cursor.tiles[s], cursor.slab);
       }
     }
-    if constexpr (!C::hopper) LaneCopies::end_batch();
+    if (activations && cursor.step < steps) {
+      const i64 offset = a.numbers[0] + i64(cursor.row_tile * slabs + cursor.slab) * row_bytes;
+      copies<false>(stage).template copy<warp_row_bytes>(
+          shared.rows[stage] + warp * warp_row_bytes, a.scratch + offset + warp * warp_row_bytes);
+    }
+    if constexpr (activations && !C::hopper) LaneCopies::end_batch();
+    cursor.stage = stage + 1 == stages ? 0 : stage + 1;
+    ++cursor.step;
+    if (++cursor.slab == slabs) locate();
+  }
+
+  template <bool weights, bool activations>
+  TN_INLINE void fill_stages() {
+    cursor = {};
+    locate();
+    TN_ROLLED
+    for (int step = 0; step < stages - 1; ++step) fetch<weights, activations>();
   }
 
   using Fragments = typename W::Fragments[streams];
@@ -142,8 +161,7 @@ struct TileProduct {
       if (first == 0 && step > 0) empty((step - 1) % stages).arrive();
       if (first == 4) {
         if (step > 0) empty((step - 1) % stages).wait((step - 1) / stages);
-        fetch_weights(step + stages - 1);
-        fetch_rows(step + stages - 1);
+        fetch<true, true>();
       }
     }
   }
@@ -152,8 +170,7 @@ struct TileProduct {
     const int stage = step % stages;
     LaneCopies::wait_for_all_but<stages - 2>();
     __syncthreads();
-    fetch_weights(step + stages - 1);
-    fetch_rows(step + stages - 1);
+    fetch<true, true>();
     Fragments fragments;
     load_fragments(fragments, stage, slab);
     const int token = lane_id() / 16 * 8 + lane_id() % 8;
@@ -191,48 +208,56 @@ struct TileProduct {
     const u32 start = (piece - division.whole) * slabs;
     const u32 first = start / division.share, last = (start + slabs - 1) / division.share;
     u32* arrived = a.tickets + ((first_block + first) * C::warps + warp) * 2;
-    volatile u32* written = arrived + 1;
+    u32* written = arrived + 1;
 
     u32 ticket = 0;
     if (lane_id() == 0) ticket = atomicInc(arrived, last - first);
-    if (__shfl_sync(all_lanes, ticket, 0) != last - first) {
+    const bool is_last = __shfl_sync(all_lanes, ticket, 0) == last - first;
+    // Addition commutes, so the first two in the order can start from their own registers.
+    const bool keeps_own = is_last && division.block < first + 2;
+    if (!keeps_own) {
       float4* part = part_of(division.block, start);
       TN_UNROLL
-      for (int i = 0; i < quads; ++i)
-        __stcg(part + i * 32, {quad(i)[0], quad(i)[1], quad(i)[2], quad(i)[3]});
-      __threadfence();
+      for (int i = 0; i < quads; ++i) {
+        float* own = quad(i);
+        __stcg(part + i * 32, {own[0], own[1], own[2], own[3]});
+        own[0] = own[1] = own[2] = own[3] = 0;
+      }
+    }
+    if (!is_last) {
       __syncwarp();
-      if (lane_id() == 0) atomicAdd(arrived + 1, 1);
+      if (lane_id() == 0)
+        asm volatile("red.release.gpu.add.u32 [%0], 1;" ::"l"(written) : "memory");
       return false;
     }
     // The others are running and wait for nothing, so this ends.
     if (lane_id() == 0) {
-      while (*written != last - first) {
+      for (u32 count = ~0u; count != last - first;) {
+        asm volatile("ld.acquire.gpu.u32 %0, [%1];" : "=r"(count) : "l"(written) : "memory");
       }
       *written = 0;
     }
     __syncwarp();
-    __threadfence();
 
-    constexpr int batch = quads < 8 ? quads : 8;
-    TN_UNROLL
-    for (int from = 0; from < quads; from += batch) {
-      float4 totals[batch] = {};
-#pragma unroll(quads > 16 ? 1 : 16 / batch)
-      for (u32 block = first; block <= last; ++block) {
-        const float4* part = part_of(block, start);
-        TN_UNROLL
-        for (int i = 0; i < batch; ++i) {
-          const float* own = quad(from + i);
-          float4 v{own[0], own[1], own[2], own[3]};
-          if (block != division.block) v = __ldcg(part + (from + i) * 32);
-          totals[i] = {totals[i].x + v.x, totals[i].y + v.y, totals[i].z + v.z, totals[i].w + v.w};
-        }
-      }
+    constexpr int together = quads >= 16 ? 1 : 16 / quads;
+    TN_ROLLED
+    for (u32 from = first; from <= last; from += together) {
+      constexpr int batch = quads < 16 ? quads : 16;
       TN_UNROLL
-      for (int i = 0; i < batch; ++i) {
-        float* own = quad(from + i);
-        own[0] = totals[i].x, own[1] = totals[i].y, own[2] = totals[i].z, own[3] = totals[i].w;
+      for (int done = 0; done < quads; done += batch) {
+        float4 loaded[together * batch];
+        TN_UNROLL
+        for (int i = 0; i < together * batch; ++i) {
+          const u32 block = from + i / batch;
+          const bool wanted = block <= last && !(keeps_own && block == division.block);
+          loaded[i] = wanted ? __ldcg(part_of(block, start) + (done + i % batch) * 32) : float4{};
+        }
+        TN_UNROLL
+        for (int i = 0; i < together * batch; ++i) {
+          float* own = quad(done + i % batch);
+          own[0] += loaded[i].x, own[1] += loaded[i].y, own[2] += loaded[i].z,
+              own[3] += loaded[i].w;
+        }
       }
     }
     return true;
@@ -271,12 +296,14 @@ struct TileProduct {
     const u32 first_row = piece % row_tiles * tokens;
     const u32 end_row = min(rows, first_row + tokens);
     // Where registers allow, the loads run one round ahead.
-constexpr bool ahead = tokens > 16 && sizeof(Operands) + sizeof(sums) <= 600;
-Operands next; if constexpr (ahead) fetch_operands(next, unit, first_row, end_row);
+    constexpr bool ahead = tokens > 16 && sizeof(Operands) + sizeof(sums) <= 600;
+    Operands next;
+    if constexpr (ahead) fetch_operands(next, unit, first_row, end_row);
     TN_ROLLED
     for (u32 at = 0; first_row + at < end_row; at += 16) {
       if constexpr (!ahead) fetch_operands(next, unit, first_row + at, end_row);
-const Operands operands = next; if constexpr (ahead) fetch_operands(next, unit, first_row + at + 16, end_row);
+      const Operands operands = next;
+      if constexpr (ahead) fetch_operands(next, unit, first_row + at + 16, end_row);
       __syncwarp();
       TN_UNROLL
       for (int which = 0; which < tokens; which += 16) {
@@ -317,11 +344,9 @@ const Operands operands = next; if constexpr (ahead) fetch_operands(next, unit, 
       __syncthreads();
     }
     if constexpr (!S::is_constant) wait_for_inputs(a);
-    TN_ROLLED
-    for (int step = 0; step < stages - 1; ++step) fetch_weights(step);
+    fill_stages<true, false>();
     if constexpr (S::is_constant) wait_for_inputs(a);
-    TN_ROLLED
-    for (int step = 0; step < stages - 1; ++step) fetch_rows(step);
+    fill_stages<false, true>();
 
     for (u32 step = 0; step < steps;) {
       const u32 place = division.place(step, first_shared);
@@ -331,8 +356,12 @@ const Operands operands = next; if constexpr (ahead) fetch_operands(next, unit, 
       pin_sums();
       TN_ROLLED
       for (u32 slab = place % slabs, end = step + count; step < end; ++step, ++slab) {
-if constexpr (C::hopper) { multiply_in_warpgroups(step, slab); } else { multiply_in_warps(step, slab); }
-}
+        if constexpr (C::hopper) {
+          multiply_in_warpgroups(step, slab);
+        } else {
+          multiply_in_warps(step, slab);
+        }
+      }
       if constexpr (C::hopper) warpgroup::wait_for_all_but<0>();
       pin_sums();
       if (count == slabs || gather_sums(place / slabs)) finish(place / slabs);

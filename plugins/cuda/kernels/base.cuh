@@ -41,7 +41,8 @@ TN_INLINE void let_next_kernel_start() {
 #endif
 }
 
-// Until this returns, a thread may read nothing but constants, write nothing, and not exit.
+// Until this returns, a thread may write nothing, not exit, and read only what is settled:
+// constants and the plan's inputs.
 TN_INLINE void wait_for_inputs(const Arguments& a) {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" ::: "memory");

@@ -2,7 +2,7 @@
 //
 //   Index, rows(a), columns(a)   its extent
 //   width                        how many neighbouring columns one call covers
-//   Loaded                       what it loads, through fetch_constants() and fetch()
+//   Loaded                       what it loads, through fetch_settled() and fetch()
 //   passes, Totals               its rounds of reductions, whose results each_total<pass>() visits
 //   run<pass>()                  adds a point to that pass's totals; pass `passes` stores it
 #pragma once
@@ -26,14 +26,14 @@ struct Span {
   static_assert(n % width == 0);
   typename P::Loaded loaded[n / width];
 
-  TN_INLINE void fetch_constants(const Arguments& a, Index row, Index column, Index end) {
+  TN_INLINE void fetch_settled(const Arguments& a, Index row, Index column, Index end) {
     TN_UNROLL
     for (int i = 0; i < n; i += width) {
-      if (column + i < end) P::fetch_constants(a, row, column + i, loaded[i / width]);
+      if (column + i < end) P::fetch_settled(a, row, column + i, loaded[i / width]);
     }
   }
 
-  TN_INLINE void fetch_variables(const Arguments& a, Index row, Index column, Index end) {
+  TN_INLINE void fetch_rest(const Arguments& a, Index row, Index column, Index end) {
     TN_UNROLL
     for (int i = 0; i < n; i += width) {
       if (column + i < end) P::fetch(a, row, column + i, loaded[i / width]);
@@ -41,8 +41,8 @@ struct Span {
   }
 
   TN_INLINE void fetch(const Arguments& a, Index row, Index column, Index end) {
-    fetch_constants(a, row, column, end);
-    fetch_variables(a, row, column, end);
+    fetch_settled(a, row, column, end);
+    fetch_rest(a, row, column, end);
   }
 
   template <int pass>
@@ -132,14 +132,14 @@ struct Row {
     return start + step * stride + Members::member() * n;
   }
 
-  TN_INLINE void fetch_constants() {
+  TN_INLINE void fetch_settled() {
     TN_UNROLL
-    for (int i = 0; i < kept_steps; ++i) spans[i].fetch_constants(a, row, column_of(begin, i), end);
+    for (int i = 0; i < kept_steps; ++i) spans[i].fetch_settled(a, row, column_of(begin, i), end);
   }
 
-  TN_INLINE void fetch_variables() {
+  TN_INLINE void fetch_rest() {
     TN_UNROLL
-    for (int i = 0; i < kept_steps; ++i) spans[i].fetch_variables(a, row, column_of(begin, i), end);
+    for (int i = 0; i < kept_steps; ++i) spans[i].fetch_rest(a, row, column_of(begin, i), end);
   }
 
   // Calls visit(span, column) on all members together, at least as far as column `until`.

@@ -19,8 +19,8 @@ TN_INLINE void reduce_rows(const Arguments& a) {
   start_kernel(a);
   const Index row = Index(blockIdx.x) * Members::per_block + Members::index();
   Row<P, Members, P::width, kept_steps> work(a, row, 0, row < P::rows(a) ? P::columns(a) : 0);
-  work.fetch_constants();
-  work.fetch_variables();
+  work.fetch_settled();
+  work.fetch_rest();
   work.reduce();
   store_row<P>(work);
 }

@@ -57,8 +57,9 @@ class Plan::Queue final : public Launcher {
     for (const sdk::StorageId storage : kernel.storages)
       words.push_back(as_word(address({storage})));
     words.push_back(0);
-    // A run's first kernel waits in full, because what comes before it is not this plan's.
-    const bool early = launches_++ > 0 && overlaps_;
+    // Behind work that is not ours, a kernel waits in full. That is what settles the inputs.
+    const bool early = std::exchange(behind_own_kernel_, true) && overlaps_;
+    ++launches_;
     plan_.functions_[id]->launch(stream_, blocks, words.data(), early);
   }
 
@@ -69,6 +70,7 @@ class Plan::Queue final : public Launcher {
         {type(product.x.place), type(product.result), address(product.x.place),
          address(product.weights.place), address(product.result), address(product.workspace)},
         stream_);
+    behind_own_kernel_ = false;
     ++launches_;
   }
 
@@ -80,6 +82,7 @@ class Plan::Queue final : public Launcher {
     std::ranges::transform(custom.inputs, inputs.begin(), start);
     static_cast<const CustomOp*>(custom.object)
         ->launch(inputs, start(custom.result), (*this)(product(custom.result.shape)), stream_);
+    behind_own_kernel_ = false;
     ++launches_;
   }
 
@@ -99,6 +102,7 @@ class Plan::Queue final : public Launcher {
   Fault* fault_;
   bool overlaps_ =
       plan_.blueprint_.chip.overlaps_kernels() && plan_.blueprint_.chip.tuned("overlap", 1) != 0;
+  bool behind_own_kernel_ = false;
   int launches_ = 0;
 };
 

@@ -2,8 +2,8 @@
 //
 // The heads that share a key head are rows of one matrix, so they read the cache once: row r is
 // head r % group of query r / group. A block has `row_warps` times 16 rows, and `key_warps` warps
-// share each tile of keys. With few rows, up to numbers[0] blocks share the keys too, and the last
-// of them to finish puts their results together.
+// share each tile of keys. With few rows, up to numbers[0] blocks share more than numbers[1] tiles,
+// and the last of them to finish puts their results together.
 #pragma once
 
 #include "plugins/cuda/kernels/attention/scores.cuh"
@@ -54,7 +54,7 @@ struct FlashAttention {
     begin = sequence.first_key(query_of(0));
     end = sequence.end_key(query_of(row_count - 1));
     const u32 tiles = max(ceil_div(end - begin, tile_keys), 1);
-    const u32 share = ceil_div(tiles, most_splits);
+    const u32 share = max(ceil_div(tiles, most_splits), tiles <= a.numbers[1] ? tiles : 0);
     splits = ceil_div(tiles, share);
     begin += split * share * tile_keys;
     end = min(end, begin + int(share * tile_keys));
@@ -86,9 +86,8 @@ struct FlashAttention {
     LaneCopies::end_batch();
   }
 
-  // While the kernels before still run, the length may be stale: it only guides this hint.
-  TN_INLINE void warm_cache() {
-    choose_keys(Sequence<S>(a, batch, false));
+  // The kernels before may still write the cache, so until they end it goes no further than L2.
+  TN_INLINE void warm_cache() const {
     TN_ROLLED
     for (int start = begin; start < min(end, begin + 2 * stages * tile_keys); start += tile_keys) {
       each_piece(start, [](int, int, int byte, const u16* from, bool present) {
@@ -237,12 +236,13 @@ struct FlashAttention {
 
   TN_INLINE void run() {
     let_next_kernel_start();
-#if __CUDA_ARCH__ >= 900
-    if constexpr (key_warps > 1) warm_cache();
-#endif
-    wait_for_inputs(a);
+    if constexpr (!S::lengths_settled) wait_for_inputs(a);
     const Sequence<S> sequence(a, batch);
     choose_keys(sequence);
+    if constexpr (S::lengths_settled) {
+      if constexpr (key_warps > 1) warm_cache();
+      wait_for_inputs(a);
+    }
     if (split >= splits) return;
     attend(sequence);
 

@@ -1,6 +1,6 @@
 // What both attention kernels share. Their S describes an sdk::Attention: the views Queries, Keys,
-// Values, Lengths, Mask and Result, and size, heads, group, causal, window, has_lengths, has_mask,
-// scale() and soft_cap().
+// Values, Lengths, Mask and Result, and size, heads, group, causal, window, has_lengths,
+// lengths_settled, has_mask, scale() and soft_cap().
 #pragma once
 
 #include "plugins/cuda/kernels/program.cuh"
@@ -12,11 +12,10 @@ struct Sequence {
   int queries, length;
 
   // A length that is out of range counts as 0.
-  TN_INLINE Sequence(const Arguments& a, int batch, bool report = true)
-      : queries(S::queries(a)), length(S::keys(a)) {
+  TN_INLINE Sequence(const Arguments& a, int batch) : queries(S::queries(a)), length(S::keys(a)) {
     if constexpr (S::has_lengths) {
-      const u32 asked = *static_cast<const volatile i32*>(S::Lengths::at(a, batch));
-      length = (report ? check_index(a, int(asked), length + 1L) : asked <= length) ? asked : 0;
+      const int asked = *S::Lengths::at(a, batch);
+      length = check_index(a, asked, length + 1L) ? asked : 0;
     }
   }
 

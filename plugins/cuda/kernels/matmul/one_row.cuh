@@ -70,7 +70,7 @@ TN_INLINE void multiply_one_row(const Arguments& a, int block, u32 row) {
   const u32 end = min(begin + share, u32(tiles * W::chunks));
 
   let_next_kernel_start();
-  if constexpr (!S::is_constant) wait_for_inputs(a);
+  if constexpr (!S::is_settled) wait_for_inputs(a);
   const char* matrices[2] = {S::matrix(a, 0, row), S::matrix(a, S::weight_count - 1, row)};
   const WarpRing<W, stages, bulk> ring{shared.rings[warp], shared_address(shared.barriers[warp])};
   const auto fill = [&](int stage, u32 step) {
@@ -80,7 +80,7 @@ TN_INLINE void multiply_one_row(const Arguments& a, int block, u32 row) {
   };
   ring.set_up();
   Row<A, Team<warps * 32, warps * 32>, 8, kept_steps> activations(a, row, 0, A::columns(a));
-  activations.fetch_constants();
+  activations.fetch_settled();
 
   // Each thread finishes one product.
   const int unit = threadIdx.x / (U::result_streams * tile_rows);
@@ -88,13 +88,13 @@ TN_INLINE void multiply_one_row(const Arguments& a, int block, u32 row) {
   const int column = U::tile(first_unit + unit, own / tile_rows) * tile_rows + own % tile_rows;
   const int columns = unit * streams < tiles ? S::columns : 0;
   Span<typename S::Epilogue, 1> epilogue;
-  epilogue.fetch_constants(a, row, column, columns);
+  epilogue.fetch_settled(a, row, column, columns);
   TN_UNROLL
   for (int stage = 0; stage < stages; ++stage) fill(stage, begin + stage);
 
-  if constexpr (S::is_constant) wait_for_inputs(a);
-  activations.fetch_variables();
-  epilogue.fetch_variables(a, row, column, columns);
+  if constexpr (S::is_settled) wait_for_inputs(a);
+  activations.fetch_rest();
+  epilogue.fetch_rest(a, row, column, columns);
   activations.reduce();
   activations.values(W::Activations::padded,
                      [&](int at, const float(&values)[8]) { shared.activations.put(at, values); });

@@ -66,9 +66,9 @@ TN_INLINE void stage_rows(const Arguments& a) {
   let_next_kernel_start();
   const Order order{a.numbers[2]};
   Row<A, Members, 8, kept_steps> row(a, blockIdx.x, 0, A::columns(a));
-  row.fetch_constants();
+  row.fetch_settled();
   wait_for_inputs(a);
-  row.fetch_variables();
+  row.fetch_rest();
   row.reduce();
 
   float inverse = 1;

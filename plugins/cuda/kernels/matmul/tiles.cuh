@@ -35,8 +35,8 @@ struct Division {
   }
 };
 
-// C has tokens, streams, warps, stages, slabs, batch, hopper and scaled. numbers[0] and numbers[1]
-// are as for stage_rows(), and numbers[2] is where in scratch the shared sums go.
+// C has tokens, streams, warps, stages, slabs, batch, bulk, warpgroups and scaled. numbers[0] and
+// numbers[1] are as for stage_rows(), and numbers[2] is where in scratch the shared sums go.
 template <class C, class S>
 struct TileProduct {
   using W = typename S::Weights;
@@ -72,7 +72,7 @@ struct TileProduct {
 
   template <bool once>
   TN_INLINE auto copies(int stage) const {
-    if constexpr (C::hopper) {
+    if constexpr (C::bulk) {
       return BulkCopies<once>{full(stage)};
     } else {
       return LaneCopies{};
@@ -98,8 +98,7 @@ struct TileProduct {
   TN_INLINE void fetch() {
     const int stage = cursor.stage;
     if (weights && cursor.step < steps) {
-      if constexpr (C::hopper)
-        full(stage).arrive_expecting(streams * W::slab_bytes + warp_row_bytes);
+      if constexpr (C::bulk) full(stage).arrive_expecting(streams * W::slab_bytes + warp_row_bytes);
       TN_UNROLL
       for (int s = 0; s < streams; ++s) {
         W::fetch_slab(copies<(tokens < 64)>(stage), shared.weights[stage][warp][s],
@@ -111,7 +110,7 @@ struct TileProduct {
       copies<false>(stage).template copy<warp_row_bytes>(
           shared.rows[stage] + warp * warp_row_bytes, a.scratch + offset + warp * warp_row_bytes);
     }
-    if constexpr (activations && !C::hopper) LaneCopies::end_batch();
+    if constexpr (activations && !C::bulk) LaneCopies::end_batch();
     cursor.stage = stage + 1 == stages ? 0 : stage + 1;
     ++cursor.step;
     if (++cursor.slab == slabs) locate();
@@ -130,6 +129,12 @@ struct TileProduct {
   TN_INLINE void load_fragments(Fragments& fragments, int stage, u32 slab) const {
     TN_UNROLL
     for (int s = 0; s < streams; ++s) fragments[s].load(shared.weights[stage][warp][s], slab);
+  }
+
+  // Once every warp is done with the step before this one, its stage takes a later step.
+  TN_INLINE void refill(u32 step) {
+    if (step > 0) empty((step - 1) % stages).wait((step - 1) / stages);
+    fetch<true, true>();
   }
 
   // Each of these two waits for a step's slab, multiplies it, and refills the stage before it.
@@ -159,18 +164,19 @@ struct TileProduct {
       warpgroup::end_batch();
       warpgroup::wait_for_all_but<1>();
       if (first == 0 && step > 0) empty((step - 1) % stages).arrive();
-      if (first == 4) {
-        if (step > 0) empty((step - 1) % stages).wait((step - 1) / stages);
-        fetch<true, true>();
-      }
+      if (first == 4) refill(step);
     }
   }
 
   TN_INLINE void multiply_in_warps(u32 step, u32 slab) {
     const int stage = step % stages;
-    LaneCopies::wait_for_all_but<stages - 2>();
-    __syncthreads();
-    fetch<true, true>();
+    if constexpr (C::bulk) {
+      full(stage).wait(step / stages);
+    } else {
+      LaneCopies::wait_for_all_but<stages - 2>();
+      __syncthreads();
+      fetch<true, true>();
+    }
     Fragments fragments;
     load_fragments(fragments, stage, slab);
     const int token = lane_id() / 16 * 8 + lane_id() % 8;
@@ -190,6 +196,10 @@ struct TileProduct {
           multiply_add(typename W::Operand{}, &sums[s][first / 2 + 4], weights[s], b[2], b[3]);
         }
       }
+    }
+    if constexpr (C::bulk) {
+      empty(stage).arrive();
+      refill(step);
     }
   }
 
@@ -336,16 +346,16 @@ struct TileProduct {
 
   TN_INLINE void run() {
     let_next_kernel_start();
-    if constexpr (C::hopper) {
+    if constexpr (C::bulk) {
       if (threadIdx.x < stages) {
         full(threadIdx.x).set_up(C::warps);
         empty(threadIdx.x).set_up(C::warps);
       }
       __syncthreads();
     }
-    if constexpr (!S::is_constant) wait_for_inputs(a);
+    if constexpr (!S::is_settled) wait_for_inputs(a);
     fill_stages<true, false>();
-    if constexpr (S::is_constant) wait_for_inputs(a);
+    if constexpr (S::is_settled) wait_for_inputs(a);
     fill_stages<false, true>();
 
     for (u32 step = 0; step < steps;) {
@@ -356,13 +366,13 @@ struct TileProduct {
       pin_sums();
       TN_ROLLED
       for (u32 slab = place % slabs, end = step + count; step < end; ++step, ++slab) {
-        if constexpr (C::hopper) {
+        if constexpr (C::warpgroups) {
           multiply_in_warpgroups(step, slab);
         } else {
           multiply_in_warps(step, slab);
         }
       }
-      if constexpr (C::hopper) warpgroup::wait_for_all_but<0>();
+      if constexpr (C::warpgroups) warpgroup::wait_for_all_but<0>();
       pin_sums();
       if (count == slabs || gather_sums(place / slabs)) finish(place / slabs);
     }

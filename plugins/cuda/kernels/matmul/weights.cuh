@@ -260,7 +260,7 @@ struct DenseWeights {
 
 // A section's tiles, in units of `streams` that are worked on together, since the epilogue needs
 // both: the same tile of two weights, or two tiles whose columns are paired. Otherwise they are
-// neighbours. A section S has Weights, Epilogue, columns, weight_count, pair_distance, is_constant
+// neighbours. A section S has Weights, Epilogue, columns, weight_count, pair_distance, is_settled
 // and matrix().
 template <class S, int streams>
 struct Units {

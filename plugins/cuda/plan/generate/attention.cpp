@@ -41,7 +41,8 @@ class AttentionKernels {
     Step narrow;
     Step wide;
     if (!is_wide(smallest(blueprint_, rows), smallest(blueprint_, matrices)))
-      narrow = flash(1, 4, 16);
+      narrow = flash(1, blueprint_.chip.tuned("attention_key_warps", 4),
+                     blueprint_.chip.tuned("attention_keys", 16));
     if (is_wide(largest(blueprint_, rows), largest(blueprint_, matrices))) {
       wide = flash(blueprint_.chip.tuned("attention_warps", 4), 1, size_ > 128 ? 32 : 64);
     }
@@ -64,6 +65,8 @@ class AttentionKernels {
     out.line("static constexpr i64 window = {};", at.window);
     out.line("static constexpr bool causal = {}, has_lengths = {}, has_mask = {}, has_cap = {};",
              at.causal, at.lengths.has_value(), at.mask.has_value(), at.soft_cap != 0);
+    out.line("static constexpr bool lengths_settled = {};",
+             !at.lengths || out.is_settled(at.lengths->storage));
     out.line("static TN_INLINE float scale() {{ return {}; }}", Writer::real(at.scale));
     out.line("static TN_INLINE float soft_cap() {{ return {}; }}", Writer::real(at.soft_cap));
     out.line("static TN_INLINE u32 queries(const Arguments& a) {{ return {}; }}",
@@ -96,13 +99,14 @@ class AttentionKernels {
     const int64_t tiles =
         ceil_div(largest(blueprint_, attention_.keys.shape[1]), key_warps * warp_keys);
     const int stages =
-        splits_keys && tiles > 32 && 3 * stage_bytes() <= chip.shared_bytes / 2 ? 3 : 2;
+        chip.tuned("attention_stages",
+                   splits_keys && tiles > 32 && 3 * stage_bytes() <= chip.shared_bytes / 2 ? 3 : 2);
     const int64_t block_rows = row_warps * 16;
     const auto shared_bytes =
         static_cast<int>(std::max(stages * stage_bytes(), key_warps * block_rows * part_bytes));
     const KernelId kernel = described("attention/flash.cuh")
                                 .finish({row_warps * key_warps * 32, shared_bytes,
-                                         size_ <= 128 && row_warps <= 4 ? 3 : 1},
+                                         size_ <= 128 && row_warps * key_warps <= 4 ? 3 : 1},
                                         fmt::format("FlashAttention<S, {}, {}, {}, {}>{{a}}.run();",
                                                     row_warps, key_warps, warp_keys, stages));
 
@@ -110,10 +114,11 @@ class AttentionKernels {
     const int64_t most_splits = std::min(tiles, chip.tuned("attention_splits", 32));
     Scratch(blueprint_).take(most_blocks * block_rows * part_bytes);
     blueprint_.ticket_count = std::max(blueprint_.ticket_count, most_blocks);
+    const int64_t alone = chip.tuned("attention_alone", 1);
     return [=, rows = shape_[1] * group_, matrices = shape_[0] * key_heads_](Launcher& run) {
       const int64_t tasks = ceil_div(run(rows), block_rows) * run(matrices);
       const int64_t splits = std::clamp<int64_t>(most_blocks / tasks, 1, most_splits);
-      run.launch(kernel, tasks * splits, {splits});
+      run.launch(kernel, tasks * splits, {splits, alone});
     };
   }
 

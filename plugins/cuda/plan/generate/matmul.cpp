@@ -114,9 +114,9 @@ void write_section(Writer& out, const sdk::Matmul& matmul, const sdk::Matmul::Se
                    size_t index, int width) {
   const tn_type type = out.storage(section.weights[0].storage).type;
   const int64_t columns = section.columns.constant();
-  const bool constant =
+  const bool settled =
       !matmul.experts && std::ranges::all_of(section.weights, [&](const sdk::View& weight) {
-        return out.storage(weight.storage).role == sdk::Storage::Role::constant;
+        return out.is_settled(weight.storage);
       });
   out.line("struct S{} {{", index);
   write_program(out, "Epilogue", section.epilogue, widest_span(section.epilogue, width));
@@ -129,7 +129,7 @@ void write_section(Writer& out, const sdk::Matmul& matmul, const sdk::Matmul::Se
   }
   out.line("static constexpr int columns = {}, weight_count = {}, pair_distance = {};", columns,
            section.weights.size(), section.pair_distance);
-  out.line("static constexpr bool is_constant = {};", constant);
+  out.line("static constexpr bool is_settled = {};", settled);
   out.line("static TN_INLINE const char* matrix(const Arguments& a, int which, u32 row) {{");
   out.line("  const u32 batch = row / {};", out.size(matmul.rows, "u32"));
   for (size_t which = section.weights.size(); which-- > 0;) {

@@ -43,15 +43,15 @@ std::optional<TileVariant> fit_variant(const Blueprint& blueprint, const Product
 
 std::optional<TileVariant> make_variant(Blueprint& blueprint, const Product& product, int tokens) {
   const Chip& chip = blueprint.chip;
-  const bool hopper =
-      chip.is_hopper() && product.dense_type == 0 && tokens >= chip.tuned("tile_hopper", 16);
+  const bool hopper = chip.is_hopper() && product.dense_type == 0;
   // A small variant leaves room for the next kernel to start beside it.
   std::optional<TileVariant> variant;
   const bool small = tokens <= 32 && chip.overlaps_kernels() && product.dense_type == 0 &&
-                     chip.tuned("tile_small", 1) != 0;
+                     chip.tuned("tile_small", 0) != 0;
   if (small)
     variant = fit_variant(blueprint, product, tokens, 8, (chip.shared_bytes + 1024) / 2 - 1024);
-  for (int warps = 8; !variant && warps >= (tokens > 32 || hopper ? 4 : 2); warps /= 2) {
+  for (int warps = tokens <= 32 && hopper ? chip.tuned("tile_warps", 16) : 8;
+       !variant && warps >= (tokens > 32 || hopper ? 4 : 2); warps /= 2) {
     variant = fit_variant(blueprint, product, tokens, warps, chip.shared_bytes);
   }
   if (!variant) return std::nullopt;
@@ -69,8 +69,8 @@ std::optional<TileVariant> make_variant(Blueprint& blueprint, const Product& pro
         "batch = {};",
         tokens, section.streams, variant->warps, section.stages,
         ceil_div(product.matmul.depth.constant(), slab_columns), chip.tuned("tile_batch", 2));
-    out.line("  static constexpr bool hopper = {}, scaled = {};\n}};", hopper,
-             product.dense_type != TN_BF16);
+    out.line("  static constexpr bool bulk = {}, warpgroups = {}, scaled = {};\n}};", hopper,
+             hopper && tokens >= chip.tuned("tile_warpgroups", 64), product.dense_type != TN_BF16);
     body += fmt::format("\n  if (multiply_tiles<C{0}, S{0}, {0}>(a, first)) return;", i);
     shared_bytes = std::max(shared_bytes, section.shared_bytes);
   }

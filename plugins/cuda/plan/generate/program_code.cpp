@@ -75,7 +75,7 @@ class ProgramCode {
     out_.line("  static TN_INLINE Index columns(const Arguments& a) {{ return {}; }}",
               out_.size(program_.columns(), "Index"));
     write_members();
-    write_fetch("fetch_constants", true);
+    write_fetch("fetch_settled", true);
     write_fetch("fetch", false);
     write_run();
     out_.line("}};");
@@ -87,10 +87,9 @@ class ProgramCode {
     return program_.code[r].kind == Kind::load && depths_[r] == 0;
   }
 
-  bool is_constant(Register r) const {
+  bool is_settled(Register r) const {
     const Instruction& load = program_.code[r];
-    return load.args[0] == no_register &&
-           out_.storage(load.storage).role == sdk::Storage::Role::constant;
+    return load.args[0] == no_register && out_.is_settled(load.storage);
   }
 
   void write_members() {
@@ -121,10 +120,10 @@ class ProgramCode {
                                "Index"));
   }
 
-  void write_fetch(std::string_view name, bool constants) {
+  void write_fetch(std::string_view name, bool settled) {
     std::vector<bool> needed(count(), false);
     for (Register r = count(); r-- > 0;) {
-      if (is_fetched(r)) needed[r] = needed[r] || is_constant(r) == constants;
+      if (is_fetched(r)) needed[r] = needed[r] || is_settled(r) == settled;
       for (const Register arg : program_.code[r].args) {
         if (needed[r] && arg != no_register) needed[arg] = true;
       }
@@ -136,7 +135,7 @@ class ProgramCode {
     write_coordinates();
     for (Register r = 0; r < count(); ++r) {
       if (needed[r]) write_value(r);
-      if (needed[r] && is_fetched(r) && is_constant(r) == constants) write_load(r);
+      if (needed[r] && is_fetched(r) && is_settled(r) == settled) write_load(r);
     }
     out_.line("  }}");
   }

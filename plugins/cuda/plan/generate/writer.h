@@ -17,6 +17,12 @@ class Writer {
   const Blueprint& blueprint() const { return blueprint_; }
   const sdk::Storage& storage(sdk::StorageId id) const { return blueprint_.schedule.storages[id]; }
 
+  // Whether no kernel of the plan writes it, so that it can be read before they end.
+  bool is_settled(sdk::StorageId id) const {
+    return storage(id).role == sdk::Storage::Role::constant ||
+           storage(id).role == sdk::Storage::Role::input;
+  }
+
   template <class... Args>
   void line(fmt::format_string<Args...> format, Args&&... args) {
     fmt::format_to(std::back_inserter(text_), format, std::forward<Args>(args)...);

@@ -19,7 +19,10 @@ TEST_P(RandomGraphs, AgreeWithTheReference) {
     const auto seed = *rc::gen::noShrink(rc::gen::resize(100, rc::gen::arbitrary<uint32_t>()));
     const Scenario scenario = random_scenario(seed, *rc::gen::inRange(1, 25));
     Trial trial(scenario, device);
-    for (const std::string& run : scenario.runs) trial.run(run);
+    for (const std::string& run : scenario.runs) {
+      RC_LOG() << scenario.name << "/" << run << "\n";
+      trial.run(run);
+    }
   }));
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cfloat>
 #include <cmath>
 
 #include "apps/conform/reference/reference.h"
@@ -47,7 +48,7 @@ Values element_limits(const Array& expected, Judge judge, double scale) {
 
 std::string find_mismatch(const Array& expected, const Values& got, Judge judge) {
   if (got.empty()) return {};
-  const double scale = std::max(root_mean_square(expected.values), expected.error);
+  const double scale = std::max({root_mean_square(expected.values), expected.error, DBL_MIN});
   const Values limits = element_limits(expected, judge, scale);
   double squares = 0;
   size_t wrong = 0;

@@ -102,7 +102,9 @@ double gain(const Node& node, const Array& x, double scale) {
       is_one_of(node.op, {TN_OP_MUL, TN_OP_DIV, TN_OP_POW, TN_OP_SQRT, TN_OP_RSQRT, TN_OP_SUM,
                           TN_OP_CUMSUM, TN_OP_RMS_NORM, TN_OP_LAYER_NORM, TN_OP_GROUP_NORM,
                           TN_OP_L2_NORM, TN_OP_ATTENTION});
-  return keeps_relative_error ? scale / std::max(root_mean_square(x.values), x.error) : 1;
+  // An operand that has cancelled to nothing has no relative error to keep.
+  const double size = root_mean_square(x.values);
+  return keeps_relative_error && size > x.error ? scale / size : 1;
 }
 
 }  // namespace

@@ -5,7 +5,7 @@ tenon_add_plugin(cpu
   device.cpp memory.cpp plan.cpp plugin.cpp
   kernels/targets.cpp
   passes/attention.cpp passes/lines.cpp passes/matmul.cpp passes/program.cpp passes/quantize.cpp
-  program/access.cpp program/interpreter.cpp program/steps.cpp
+  program/access.cpp program/arrange.cpp program/interpreter.cpp program/steps.cpp
   weights/blocks.cpp weights/constant.cpp)
 
 add_library(tenon-cpu-threads STATIC threads/limits.cpp threads/pool.cpp)

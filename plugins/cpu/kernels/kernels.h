@@ -45,6 +45,7 @@ struct MoveKernels {
 
   struct OfType {
     Convert read;
+    Convert read_alternate;  // every other element; float types only
     Convert write;
     Convert stream;  // as `write`, but past the cache where it can; finish_streams() must follow
     void (*read_across)(const void* tensor, const Lines& lines, float* tile);  // float types only
@@ -54,6 +55,8 @@ struct MoveKernels {
   OfType (*of_type)(tn_type type);
   void (*fill_floats)(float value, float* to, int64_t count);
   void (*scale_floats)(const float* from, float factor, float* to, int64_t count);
+  void (*count_from)(int64_t first, int64_t step, int64_t* to, int64_t count);
+  bool (*all_below)(const int64_t* indices, int64_t count, int64_t limit);  // and not negative
   void (*finish_streams)();
 };
 

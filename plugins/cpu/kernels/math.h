@@ -140,10 +140,12 @@ HWY_INLINE Floats pow(Floats base, Floats exponent) {
       hn::Combine(f32s, power(hn::UpperHalf(half, size), hn::UpperHalf(half, exponent)),
                   power(hn::LowerHalf(half, size), hn::LowerHalf(half, exponent)));
   const Floats sign_if_odd = as_floats(hn::ShiftLeft<31>(hn::ConvertTo(i32s, exponent)));
-  const Mask valid = hn::And(positive_and_finite(size), hn::Abs(exponent) < splat(0x1p23F));
+  const Mask ordinary = hn::Abs(exponent) < splat(0x1p23F);
+  const Floats quick =
+      hn::IfThenElse(size < splat(0.0F), hn::NaN(f32s), result | (base & sign_if_odd));
   return hn::IfThenElse(square, base * base,
                         where_valid(
-                            valid, result | (base & sign_if_odd),
+                            hn::And(positive_and_finite(hn::Abs(base)), ordinary), quick,
                             [](float a, float b) { return std::pow(a, b); }, base, exponent));
 }
 

@@ -16,6 +16,17 @@ void convert_floats(const void* source, void* target, int64_t count) {
   if (i < count) store_first(load_first(from + i, count - i), to + i, count - i);
 }
 
+template <class From>
+void read_alternate(const void* source, void* target, int64_t count) {
+  const auto* from = static_cast<const From*>(source);
+  for (int64_t i = 0; i < count; i += lanes, from += 2 * lanes) {
+    const int64_t left = 2 * (count - i) - 1;
+    const Floats even =
+        hn::ConcatEven(f32s, load_first(from + lanes, left - lanes), load_first(from, left));
+    store_first(even, static_cast<float*>(target) + i, count - i);
+  }
+}
+
 template <class To>
 void stream_floats(const void* source, void* target, int64_t count) {
   constexpr int64_t line = cache_line / sizeof(To);
@@ -81,7 +92,7 @@ void write_across(const float* tile, const Lines& shared_lines, void* tensor) {
 
 template <class T, class Via = T>
 MoveKernels::OfType integer_moves() {
-  return {convert_integers<T, Via, i64>, convert_integers<i64, Via, T>,
+  return {convert_integers<T, Via, i64>, nullptr, convert_integers<i64, Via, T>,
           convert_integers<i64, Via, T>};
 }
 
@@ -92,8 +103,9 @@ MoveKernels::OfType moves_of_type(tn_type type) {
   if (type == TN_I64) return integer_moves<i64>();
   if (type == TN_BOOL) return integer_moves<u8, bool>();
   return visit_float(type, []<class T>(T) {
-    return MoveKernels::OfType{convert_floats<T, float>, convert_floats<float, T>, stream_floats<T>,
-                               read_across<T>, write_across<T>};
+    return MoveKernels::OfType{convert_floats<T, float>, read_alternate<T>,
+                               convert_floats<float, T>, stream_floats<T>,
+                               read_across<T>,           write_across<T>};
   });
 }
 
@@ -106,11 +118,23 @@ void scale_floats(const float* from, float factor, float* to, int64_t count) {
     store_first(load_first(from + i, count - i) * splat(factor), to + i, count - i);
 }
 
+void count_from(int64_t first, int64_t step, int64_t* to, int64_t count) {
+  for (int64_t i = 0; i < count; ++i, first += step) to[i] = first;
+}
+
+bool all_below(const int64_t* indices, int64_t count, int64_t limit) {
+  u64 outside = 0;
+  for (int64_t i = 0; i < count; ++i)
+    outside |= static_cast<u64>(indices[i]) >= static_cast<u64>(limit);
+  return outside == 0;
+}
+
 void finish_streams() { hwy::FlushStream(); }
 
 }  // namespace
 
-extern const MoveKernels move_kernels{moves_of_type, fill_floats, scale_floats, finish_streams};
+extern const MoveKernels move_kernels{moves_of_type, fill_floats, scale_floats,
+                                      count_from,    all_below,   finish_streams};
 
 }  // namespace tenon::cpu::TENON_CPU_TARGET
 HWY_AFTER_NAMESPACE();

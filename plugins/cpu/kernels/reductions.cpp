@@ -72,6 +72,24 @@ void fold_columns(const void* tile, int64_t rows, int64_t columns, void* totals)
 }
 
 template <tn_op op>
+void fold_float_columns(const void* tile, int64_t rows, int64_t columns, void* totals) {
+  constexpr int64_t stretch = 32;
+  if (columns == 1) return fold_columns<op, float, double>(tile, rows, 1, totals);
+  for (int64_t first = 0; first < columns; first += stretch) {
+    for (int64_t row = 0; row < rows; row += lanes) {
+      const float* values = static_cast<const float*>(tile) + first * rows + row;
+      Floats all = load_first(values, rows - row);
+      for (int64_t i = 1; i < std::min(stretch, columns - first); ++i)
+        all = combine<op>(all, load_first(values + i * rows, rows - row));
+      float parts[lanes];
+      store(all, parts);
+      fold_columns<op, float, double>(parts, std::min<int64_t>(lanes, rows - row), 1,
+                                      static_cast<double*>(totals) + row);
+    }
+  }
+}
+
+template <tn_op op>
 void fold_integer_rows(const void* tile, int64_t rows, int64_t columns, void* totals) {
   for (int64_t row = 0; row < rows; ++row) {
     const i64* values = static_cast<const i64*>(tile) + row * columns;
@@ -83,7 +101,7 @@ void fold_integer_rows(const void* tile, int64_t rows, int64_t columns, void* to
 
 template <tn_op op>
 ReductionKernels::Fold fold_for(bool integers, bool column_major) {
-  if (column_major) return integers ? fold_columns<op, i64, i64> : fold_columns<op, float, double>;
+  if (column_major) return integers ? fold_columns<op, i64, i64> : fold_float_columns<op>;
   return integers ? fold_integer_rows<op> : fold_float_rows<op>;
 }
 

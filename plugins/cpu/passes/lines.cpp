@@ -8,17 +8,31 @@
 namespace tenon::cpu {
 namespace {
 
-// Calls visit(line, thread) for each line.
+// Lines that cross memory are taken several at a time, since neighbours share their cache lines.
+constexpr int64_t bundle = 16;
+
+// Calls visit(lines, thread) for each `count` lines.
 template <class Visit>
-void for_each_line(const Context& context, const ViewLines& view, int64_t cycles_each,
-                   Visit visit) {
+void for_each_bundle(const Context& context, const ViewLines& view, int64_t count,
+                     int64_t cycles_each, Visit visit) {
   const Range all{0, view.count()};
-  const int64_t per_task = divide_up(16384, view.length() * cycles_each);
+  const int64_t per_task = round_up(divide_up(16384, view.length() * cycles_each), count);
   run_tasks(context, all.pieces(per_task), all.count * view.length() * cycles_each,
             [&](int64_t task, int thread) {
-              const Range piece = all.piece(task, per_task);
-              for (int64_t line = piece.first; line < piece.end(); ++line) visit(line, thread);
+              const Range lines = all.piece(task, per_task);
+              for (int64_t i = 0; i < lines.pieces(count); ++i)
+                visit(lines.piece(i, count), thread);
             });
+}
+
+// Calls visit(line, stretch of it) so that each line's stretches come in order.
+template <class Visit>
+void interleave(Range lines, int64_t length, Visit visit) {
+  const Range all{0, length};
+  const int64_t step = lines.count == 1 ? length : 8;
+  for (int64_t i = 0; i < all.pieces(step); ++i) {
+    for (int64_t line = 0; line < lines.count; ++line) visit(line, all.piece(i, step));
+  }
 }
 
 // Integers are added as unsigned, which wraps.
@@ -41,11 +55,17 @@ class ScanPass final : public Pass {
  private:
   template <class T, class Total>
   void scan(const Context& context) const {
-    for_each_line(context, source_, 2, [&](int64_t line, int /*thread*/) {
-      const auto from = source_.line<T>(context, line), to = result_.line<T>(context, line);
-      Total total = 0;
-      for (int64_t i = 0, length = source_.length(); i < length; ++i)
-        to[i] = static_cast<T>(total += from[i]);
+    const int64_t count = source_.crosses_memory() || result_.crosses_memory() ? bundle : 1;
+    for_each_bundle(context, source_, count, 2, [&](Range lines, int /*thread*/) {
+      const auto from = source_.lines<T, bundle>(context, lines),
+                 to = result_.lines<T, bundle>(context, lines);
+      Total totals[bundle] = {};
+      interleave(lines, source_.length(), [&](int64_t line, Range stretch) {
+        Total total = totals[line];
+        for (int64_t i = stretch.first; i < stretch.end(); ++i)
+          to[line][i] = static_cast<T>(total += from[line][i]);
+        totals[line] = total;
+      });
     });
   }
 
@@ -117,9 +137,9 @@ class SortPass final : public Pass {
     using Key = decltype(sort_key(T{}));
     const int64_t length = source_.length(), kept = result_.length();
     const Key flip = descending_ ? ~Key{0} : 0;
-    for_each_line(context, source_, 8, [&](int64_t line, int thread) {
+    for_each_bundle(context, source_, 1, 8, [&](Range lines, int thread) {
       auto* entries = reinterpret_cast<SortEntry<Key>*>(context.scratch + thread * thread_bytes_);
-      const auto from = source_.line<T>(context, line);
+      const auto from = source_.line<T>(context, lines.first);
       for (int64_t i = 0; i < length; ++i)
         entries[i] = {sort_key(from[i]) ^ flip, static_cast<int32_t>(i)};
       if (kept * 32 < length) {
@@ -129,7 +149,7 @@ class SortPass final : public Pass {
       } else {
         entries = radix_sort(entries, entries + length, length);
       }
-      const auto to = result_.line<int32_t>(context, line);
+      const auto to = result_.line<int32_t>(context, lines.first);
       for (int64_t i = 0; i < kept; ++i) to[i] = entries[i].index;
     });
   }
@@ -162,14 +182,22 @@ class ScatterPass final : public Pass {
  private:
   template <class T>
   void scatter(const Context& context) const {
-    for_each_line(context, updates_, 2, [&](int64_t line, int /*thread*/) {
-      const auto indices = indices_.line<int64_t>(context, line);
-      const auto from = updates_.line<T>(context, line), to = target_.line<T>(context, line);
-      for (int64_t i = 0; i < updates_.length(); ++i) {
-        if (!context.bad_index.check(indices[i], target_.length())) continue;
-        to[indices[i]] = accumulate_ ? to[indices[i]] + from[i] : from[i];
-      }
-    });
+    for_each_bundle(
+        context, updates_, updates_.crosses_memory() ? bundle : 1, 2,
+        [&](Range lines, int /*thread*/) {
+          const auto indices = indices_.lines<int64_t, bundle>(context, lines);
+          const auto from = updates_.lines<T, bundle>(context, lines),
+                     to = target_.lines<T, bundle>(context, lines);
+          interleave(
+              lines, updates_.length(),
+              [&, limit = target_.length(), accumulate = accumulate_](int64_t line, Range stretch) {
+                for (int64_t i = stretch.first; i < stretch.end(); ++i) {
+                  const int64_t index = indices[line][i];
+                  if (!context.bad_index.check(index, limit)) continue;
+                  to[line][index] = accumulate ? to[line][index] + from[line][i] : from[line][i];
+                }
+              });
+        });
   }
 
   ViewLines indices_;

@@ -32,10 +32,18 @@ class ViewLines {
   tn_type type() const { return storage_.type; }
   int64_t count() const { return count_; }
   int64_t length() const { return length_; }
+  bool crosses_memory() const { return std::abs(starts_.stride()) < std::abs(stride_); }
 
   template <class T>
   Line<T> line(const Context& context, int64_t index) const {
     return {context.address<T>(storage_) + offset_ + starts_.offset(index), stride_};
+  }
+
+  template <class T, size_t most>
+  std::array<Line<T>, most> lines(const Context& context, Range range) const {
+    std::array<Line<T>, most> some;
+    for (int64_t i = 0; i < range.count; ++i) some[i] = line<T>(context, range.first + i);
+    return some;
   }
 
  private:

@@ -64,9 +64,10 @@ bool Access::check_index(const Request& request) const {
   const int64_t count = index.values.splat ? 1
                         : index.per_row    ? request.tile.rows.count
                                            : request.tile.size();
-  return std::all_of(values, values + count, [&](int64_t value) {
-    return request.context.bad_index.check(value, index_limit_);
-  });
+  return kernels_.all_below(values, count, index_limit_) ||
+         std::all_of(values, values + count, [&](int64_t value) {
+           return request.context.bad_index.check(value, index_limit_);
+         });
 }
 
 // Picks the quickest way through the tile, and lists where its lines start: the first alone, if the
@@ -94,8 +95,11 @@ Access::Pattern Access::prepare(const Request& request) const {
       starts[i] += values[index.values.splat ? 0 : i] * index_stride_;
   }
   const bool long_runs = std::min(run.run_length(), length) >= shortest_run;
-  const bool repeats = run.stride() == 0 && instruction_.kind == sdk::Instruction::Kind::load;
-  if (long_runs && (run.stride() == 1 || repeats)) return Pattern::runs;
+  const bool readable =
+      run.stride() == 0 || (run.stride() == 2 && moves_.read_alternate != nullptr);
+  if (long_runs &&
+      (run.stride() == 1 || (readable && instruction_.kind == sdk::Instruction::Kind::load)))
+    return Pattern::runs;
   if (!indexed() && moves_.read_across != nullptr && across.stride() == 1 &&
       length >= shortest_run && std::min(across.run_length(), tile.lines().count) >= shortest_run) {
     return Pattern::across;
@@ -202,10 +206,13 @@ Operand Access::load(const Request& request, void* buffer, bool may_borrow) cons
       break;
     }
     case Pattern::runs:
-      for_each_run(request, [&, repeats = along(request.tile).stride() == 0](
-                                int64_t at, int64_t offset, int64_t length) {
-        read_run(context, offset, repeats ? 1 : length, place(at));
-        if (!repeats) return;
+      for_each_run(request, [&, stride = along(request.tile).stride()](int64_t at, int64_t offset,
+                                                                       int64_t length) {
+        if (stride == 2)
+          return moves_.read_alternate(context.address(*storage_) + offset * element_bytes_,
+                                       place(at), length);
+        read_run(context, offset, stride == 0 ? 1 : length, place(at));
+        if (stride == 1) return;
         if (value_bytes_ == sizeof(float)) {
           auto* values = reinterpret_cast<float*>(place(at));
           kernels_.fill_floats(*values, values, length);
@@ -267,7 +274,12 @@ void Access::store(const Request& request, const void* values, bool streaming) c
 
 void Access::list_positions(const Request& request, int64_t* positions) const {
   lines(request.tile).list_offsets(request.tile.lines(), offset_, request.workspace.line_starts);
-  for_each_point(request, [=](int64_t at, int64_t offset) { positions[at] = offset; });
+  const Walk& run = along(request.tile);
+  if (run.run_length() < shortest_run)
+    return for_each_point(request, [=](int64_t at, int64_t offset) { positions[at] = offset; });
+  for_each_run(request, [&](int64_t at, int64_t offset, int64_t length) {
+    kernels_.count_from(offset, run.stride(), positions + at, length);
+  });
 }
 
 }  // namespace tenon::cpu

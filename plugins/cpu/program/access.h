@@ -52,9 +52,6 @@ class Access {
   bool is_worth_prefetching() const { return worth_prefetching_; }
   Upcoming upcoming(const Context& context, const Tile& tile) const;
 
-  // Whether it is the same for every point.
-  bool is_uniform() const { return rows_.stays() && columns_.stays() && !indexed(); }
-
   // Whether neighbouring columns, or neighbouring rows, are neighbours in memory.
   bool runs_along_columns() const { return columns_.stride() == 1; }
   bool runs_along_rows() const { return rows_.stride() == 1; }

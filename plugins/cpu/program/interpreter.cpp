@@ -11,11 +11,16 @@ using Action = Step::Action;
 
 // In values. A tile that is read one way and written the other is square, and needs longer sides.
 constexpr int64_t plain_tile = 1024;
+constexpr int64_t narrow_columns = 256;
 constexpr int64_t crossed_side = 64;
 constexpr int64_t crossed_tile = crossed_side * crossed_side;
 
 // Up to here, keeping a whole row in the second-level cache beats working it out again.
 constexpr int64_t longest_kept_row = 16384;
+
+// Rows that are read across memory are kept together, enough to use whole cache lines.
+constexpr int64_t crossed_kept_rows = 16;
+constexpr int64_t crossed_kept_values = 131072;
 
 // An output this large would only push everything else out of the caches.
 constexpr int64_t streaming_bytes = 32 << 20;
@@ -80,14 +85,17 @@ class Interpreter::Execution {
     for (int64_t done = 0; done < columns.count; done += owner_.tile_columns_) {
       const Range piece{columns.first + done, std::min(owner_.tile_columns_, columns.count - done)};
       const Tile points{rows, piece, owner_.column_major_};
-      const Tile one_column{rows, {0, 1}, true};
+      const Tile tiles[] = {
+          {{0, 1}, {0, 1}}, {rows, {0, 1}, true}, {{0, 1}, piece}, points};  // by extent
       const int prefetching = &steps == &owner_.steps_.per_row
                                   ? 0
                                   : aim_prefetchers(points, columns, std::ssize(steps));
       for (const Step& step : steps) {
         for (int i = 0; i < prefetching; ++i) prefetchers_[i].step();
-        const Operand result = perform(step, step.per_row ? one_column : points);
-        if (step.result >= 0) values_[step.result] = result;
+        const Operand result = perform(step, tiles[step.extent]);
+        if (step.result < 0) continue;
+        values_[step.result] =
+            step.extent == uniform && !result.splat ? splat_first(step, result) : result;
       }
     }
   }
@@ -151,7 +159,7 @@ class Interpreter::Execution {
     return {frame_.context,
             workspace_,
             tile,
-            {step.args[0] >= 0 ? values_[step.args[0]] : Operand{}, step.index_per_row}};
+            {step.args[0] >= 0 ? values_[step.args[0]] : Operand{}, step.first_extent == by_row}};
   }
 
   Operand perform(const Step& step, const Tile& tile) const {
@@ -165,7 +173,8 @@ class Interpreter::Execution {
                                                    buffer<int64_t>(step.result));
         return {buffer<void>(step.result)};
       case Action::load:
-        return load(step, tile);
+        return owner_.accesses_[step.item].load(request(step, tile), buffer<void>(step.result),
+                                                step.may_borrow);
       case Action::product:
         return product(step, tile);
       case Action::angle:
@@ -196,13 +205,6 @@ class Interpreter::Execution {
     return {};
   }
 
-  Operand load(const Step& step, const Tile& tile) const {
-    const Access& access = owner_.accesses_[step.item];
-    void* to = buffer<void>(step.result);
-    if (!access.is_uniform()) return access.load(request(step, tile), to, step.may_borrow);
-    return splat_first(step, access.load(request(step, {{0, 1}, {0, 1}}), to, false));
-  }
-
   Operand map(const Step& step, const Tile& tile) const {
     Operand args[3];
     bool splat = true;
@@ -217,16 +219,18 @@ class Interpreter::Execution {
 
   Operand spread(const Step& step, const Tile& tile) const {
     const Operand operand = values_[step.args[0]];
-    const int64_t rows = tile.rows.count, columns = tile.columns.count;
-    if (operand.splat || rows == 1) return splat_first(step, operand);
+    const int64_t lines = tile.lines().count, length = tile.along().count;
+    const bool along_lines = (step.first_extent == by_row) == tile.column_major;
+    if (operand.splat || (along_lines ? length : lines) == 1) return splat_first(step, operand);
     visit_values(step, [&]<class T>(T, auto) {
       const auto* from = static_cast<const T*>(operand.data);
       T* to = buffer<T>(step.result);
-      if (tile.column_major || columns == 1) {
-        for (int64_t column = 0; column < columns; ++column)
-          std::copy_n(from, rows, to + column * rows);
+      if (along_lines) {
+        for (int64_t line = 0; line < lines; ++line) std::copy_n(from, length, to + line * length);
+      } else if (length == 1) {
+        std::copy_n(from, lines, to);
       } else {
-        for (int64_t row = 0; row < rows; ++row) fill(from[row], to + row * columns, columns);
+        for (int64_t line = 0; line < lines; ++line) fill(from[line], to + line * length, length);
       }
     });
     return {buffer<void>(step.result)};
@@ -284,8 +288,16 @@ Interpreter::Interpreter(const sdk::Program& program, const Setup& setup, Role r
     accesses_.emplace_back(program, *instruction, setup);
 
   const int64_t rows = setup.largest(program.rows()), columns = setup.largest(program.columns());
-  const int64_t kept_row = reduces() ? std::min(columns, longest_kept_row) : 0;
-  capacity_ = round_up(std::max(std::min(rows * columns, crossed_tile), kept_row), widest_lanes);
+  int64_t kept = reduces() ? std::min(columns, longest_kept_row) : 0;
+  for (const sdk::Instruction* access : steps_.accesses) {
+    const Shape& strides = access->layout.strides;
+    if (reduces() && strides[program.outer_rank - 1] == 1 && strides.back() != 0 &&
+        strides.back() != 1) {
+      kept = std::min(std::min(columns, longest_kept_row) * std::min(rows, crossed_kept_rows),
+                      crossed_kept_values);
+    }
+  }
+  capacity_ = round_up(std::max(std::min(rows * columns, crossed_tile), kept), widest_lanes);
   row_capacity_ = round_up(std::min(rows, plain_tile), widest_lanes);
   totals_bytes_ = static_cast<int64_t>(steps_.reductions.size() * sizeof(double)) * row_capacity_;
   scratch_bytes_ = round_up((steps_.slot_count + 3) * slot_bytes(capacity_) + totals_bytes_ +
@@ -307,7 +319,7 @@ void Interpreter::choose_prefetches() {
   prefetched_count_ = 0;
   for (const Step& step : steps_.whole) {
     const bool reads = step.action == Action::load || (step.action == Action::store && !streaming_);
-    if (reads && !step.per_row && accesses_[step.item].is_worth_prefetching() &&
+    if (reads && step.extent == by_point && accesses_[step.item].is_worth_prefetching() &&
         prefetched_count_ < most_prefetched) {
       prefetched_[prefetched_count_++] = &accesses_[step.item];
     }
@@ -318,9 +330,11 @@ void Interpreter::choose_tile() {
   bool along_columns = false, along_rows = false;
   int64_t stored_bytes = 0;
   for (const Step& step : steps_.whole) {
-    if ((step.action != Action::load && step.action != Action::store) || step.per_row) continue;
+    if ((step.action != Action::load && step.action != Action::store) ||
+        (step.extent & by_column) == 0)
+      continue;
     const Access& access = accesses_[step.item];
-    along_columns |= access.runs_along_columns();
+    along_columns |= access.runs_along_columns() && (step.extent == by_point || rows_ == 1);
     along_rows |= access.runs_along_rows() && !access.runs_along_columns();
     if (step.action == Action::store) stored_bytes += rows_ * columns_ * access.element_bytes();
   }
@@ -335,14 +349,20 @@ void Interpreter::choose_tile() {
     tile_columns_ = std::min(columns_, plain_tile / tile_rows_);
   } else if (reduces() && columns_ <= longest_kept_row) {
     tile_columns_ = columns_;
-    tile_rows_ = std::max<int64_t>((along_rows ? crossed_tile : plain_tile) / columns_, 1);
+    tile_rows_ = std::max<int64_t>((along_rows ? capacity_ : plain_tile) / columns_, 1);
   } else if (along_rows && rows_ >= widest_lanes) {
     tile_columns_ =
         std::min(columns_, role_ == Role::activation ? FloatRows::chunk_length : crossed_side);
     tile_rows_ = crossed_tile / tile_columns_;
   } else {
-    // An epilogue meets only a narrow block of the columns at a time.
-    tile_columns_ = std::min(columns_, role_ == Role::epilogue ? 256 : plain_tile);
+    // An epilogue meets only a narrow block of the columns at a time. Several rows in a tile also
+    // share the work that depends on the column alone.
+    const bool shares_columns = std::ranges::any_of(steps_.whole, [](const Step& step) {
+      return step.extent == by_column && step.action == Action::map;
+    });
+    tile_columns_ =
+        std::min(columns_, role_ == Role::epilogue || (shares_columns && rows_ > 4) ? narrow_columns
+                                                                                    : plain_tile);
     tile_rows_ = plain_tile / tile_columns_;
   }
   // Whole vectors, so that loads can leave the values where they are.

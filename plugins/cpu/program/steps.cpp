@@ -11,7 +11,7 @@ using sdk::no_register;
 using sdk::Register;
 
 struct Facts {
-  bool per_row = true;
+  Extent extent = uniform;
   int depth = 0;  // how many sweeps must come before it
   int item = 0;
 };
@@ -28,16 +28,18 @@ class SweepBuilder {
       const sdk::Instruction& instruction = code_[i];
       Facts& facts = facts_[i];
       const Shape& strides = instruction.layout.strides;
-      facts.per_row = instruction.kind != Kind::product;
-      for (size_t axis = program.outer_rank; axis < strides.size(); ++axis)
-        facts.per_row &= strides[axis] == 0;
+      int extent = instruction.kind == Kind::product ? by_point : uniform;
+      for (size_t axis = 0; axis < strides.size(); ++axis) {
+        if (strides[axis] != 0) extent |= axis < program.outer_rank ? by_row : by_column;
+      }
       for (const Register arg : instruction.args) {
         if (arg == no_register) continue;
-        facts.per_row &= facts_[arg].per_row;
+        extent |= facts_[arg].extent;
         facts.depth = std::max(facts.depth, facts_[arg].depth);
       }
+      facts.extent = static_cast<Extent>(extent);
       if (instruction.kind == Kind::reduce) {
-        facts = {true, facts.depth + 1, static_cast<int>(steps.reductions.size())};
+        facts = {by_row, facts.depth + 1, static_cast<int>(steps.reductions.size())};
         steps.reductions.push_back(&instruction);
         deepest_ = std::max(deepest_, facts.depth);
       } else if (instruction.kind == Kind::load || instruction.kind == Kind::store ||
@@ -71,64 +73,74 @@ class SweepBuilder {
     spread_.assign(count, -1);
     for (Register i = 0; i < count; ++i) {
       if (goal[i] && code_[i].kind == Kind::reduce)
-        add(Action::fold, i, {per_point(code_[i].args[0]), -1, -1}).per_row = false;
-      if (needed[i]) compute(i);
+        add(Action::fold, i, by_point, {argument(code_[i].args[0], by_point), -1, -1});
+      if (needed[i] && !is_direct_load(i)) value_[i] = compute(i, facts_[i].extent);
     }
     // Stores come last, so that every load sees memory as it was.
+    std::vector<Step> stores;
     for (Register i = 0; i < count; ++i) {
-      if (goal[i] && code_[i].kind == Kind::store) compute(i);
+      if (!goal[i] || code_[i].kind != Kind::store) continue;
+      compute(i, facts_[i].extent);
+      stores.push_back(sweep_.back());
+      sweep_.pop_back();
     }
+    sweep_.insert(sweep_.end(), stores.begin(), stores.end());
     if (delivers && delivers_)
-      add(Action::deliver, count - 1, {per_point(count - 1), -1, -1}).per_row = false;
+      add(Action::deliver, count - 1, by_point, {argument(count - 1, by_point), -1, -1});
     assign_slots();
     return std::move(sweep_);
   }
 
  private:
   // Until assign_slots(), a step's arguments are the numbers of the steps that make them.
-  Step& add(Action action, Register i, std::array<Slot, 3> args) {
-    Step step{action, &code_[i], facts_[i].per_row};
+  int add(Action action, Register i, Extent extent, std::array<Slot, 3> args) {
+    Step step{action, &code_[i], extent, args[0] >= 0 ? sweep_[args[0]].extent : uniform};
     step.integers = holds_integers(code_[code_[i].kind == Kind::store ? code_[i].args[1] : i].type);
     step.item = facts_[i].item;
     step.args = args;
-    return sweep_.emplace_back(step);
+    sweep_.push_back(step);
+    return last_step();
   }
 
   int last_step() const { return static_cast<int>(sweep_.size()) - 1; }
 
-  int per_point(Register i) {
-    if (!facts_[i].per_row) return value_[i];
-    if (spread_[i] < 0) {
-      add(Action::spread, i, {value_[i], -1, -1}).per_row = false;
-      spread_[i] = last_step();
-    }
-    return spread_[i];
+  // Such a load, of a bias perhaps, waits for its user: it fills a tile as quickly as a spread
+  // does.
+  bool is_direct_load(Register i) const {
+    return code_[i].kind == Kind::load && code_[i].args[0] == no_register &&
+           facts_[i].extent == by_column;
   }
 
-  void compute(Register i) {
+  // The step that gives a register to a step of this extent.
+  int argument(Register i, Extent extent) {
+    const Extent own = facts_[i].extent;
+    int& step = own == extent || own == uniform ? value_[i] : spread_[i];
+    if (step < 0)
+      step = is_direct_load(i) ? compute(i, extent)
+                               : add(Action::spread, i, by_point, {value_[i], -1, -1});
+    return step;
+  }
+
+  int compute(Register i, Extent extent) {
     const sdk::Instruction& instruction = code_[i];
-    const bool has_index = (instruction.kind == Kind::load || instruction.kind == Kind::store) &&
-                           instruction.args[0] != no_register;
+    const bool is_access = instruction.kind == Kind::load || instruction.kind == Kind::store;
     std::array<Slot, 3> args{-1, -1, -1};
     bool from_integers = false;
     for (size_t a = 0; a < args.size() && instruction.kind != Kind::reduce; ++a) {
       const Register arg = instruction.args[a];
       if (arg == no_register) continue;
-      args[a] = facts_[i].per_row || (has_index && a == 0) ? value_[arg] : per_point(arg);
+      args[a] =
+          argument(arg, is_access && a == 0 && facts_[arg].extent == by_row ? by_row : extent);
       from_integers = holds_integers(code_[arg].type);
+      // An earlier store might overwrite what was borrowed.
+      if (instruction.kind == Kind::store && store_count_ > 1) sweep_[args[a]].may_borrow = false;
     }
-    Step& step = add(action_of(instruction.kind), i, args);
-    step.index_per_row = has_index && facts_[instruction.args[0]].per_row;
+    Step& step = sweep_[add(action_of(instruction.kind), i, extent, args)];
     if (instruction.kind == Kind::apply)
       step.map = setup_.target.maps.apply(instruction.op, from_integers);
     if (instruction.kind == Kind::cast)
       step.map = setup_.target.maps.cast(from_integers, instruction.type);
-    if (instruction.kind == Kind::store && store_count_ > 1) {
-      for (const Slot arg : args) {  // an earlier store might overwrite what it borrowed
-        if (arg >= 0) sweep_[arg].may_borrow = false;
-      }
-    }
-    value_[i] = last_step();
+    return last_step();
   }
 
   static Action action_of(Kind kind) {
@@ -205,10 +217,16 @@ Steps::Steps(const sdk::Program& program, const Setup& setup, bool delivers) {
         false));
   }
   Sweep last = builder.build(
-      [](Kind kind, const Facts& facts) { return kind == Kind::store && !facts.per_row; }, true);
+      [](Kind kind, const Facts& facts) {
+        return kind == Kind::store && (facts.extent & by_column) != 0;
+      },
+      true);
   if (!last.empty()) sweeps.push_back(std::move(last));
   per_row = builder.build(
-      [](Kind kind, const Facts& facts) { return kind == Kind::store && facts.per_row; }, false);
+      [](Kind kind, const Facts& facts) {
+        return kind == Kind::store && (facts.extent & by_column) == 0;
+      },
+      false);
 }
 
 }  // namespace tenon::cpu

@@ -11,6 +11,9 @@ namespace tenon::cpu {
 // One of a thread's buffers, each of which holds a tile.
 using Slot = int;
 
+// The ways in which a value can change. It is worked out only once along the others.
+enum Extent : u8 { uniform = 0, by_row = 1, by_column = 2, by_point = by_row | by_column };
+
 struct Step {
   enum class Action {
     number,
@@ -19,7 +22,7 @@ struct Step {
     product,
     angle,
     map,
-    spread,  // from a value for each row to one for each point
+    spread,  // from a value for each row or column to one for each point
     fold,    // adds the tile to a reduction's totals
     total,   // reads those, once they are complete
     store,
@@ -28,11 +31,11 @@ struct Step {
 
   Action action = Action::map;
   const sdk::Instruction* instruction = nullptr;
-  bool per_row = false;        // it works on one value for each row
-  bool index_per_row = false;  // for a load or store
-  bool integers = false;       // of the result, or of what it stores
-  bool may_borrow = true;      // for a load
-  int item = 0;                // which access, or which reduction
+  Extent extent = by_point;
+  Extent first_extent = by_point;  // of args[0]
+  bool integers = false;           // of the result, or of what it stores
+  bool may_borrow = true;          // for a load
+  int item = 0;                    // which access, or which reduction
   MapKernels::Map map = nullptr;
   std::array<Slot, 3> args{-1, -1, -1};
   Slot result = -1;

@@ -42,7 +42,6 @@ class Walk {
     return sum;
   }
 
-  bool stays() const { return outer_.empty() && last_.stride == 0; }
   bool is_one_run(Range range) const {
     return outer_.empty() || range.first % last_.size + range.count <= last_.size;
   }

@@ -22,3 +22,4 @@ set_target_properties(tenon PROPERTIES
   SOVERSION 1 VERSION 1.0.0 UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 9)
 
 install(TARGETS tenon tenon-abi EXPORT Tenon)
+add_subdirectory(package)

@@ -37,9 +37,12 @@ class Placer {
     if (value.op == TN_OP_STATE) facts.device = reaching(*value.state->buffer);
     if (is_leaf(value)) return;
     if (facts.able == 0) refuse(value);
-    if (value.is_view() || value.op == TN_OP_OUTPUT) {
+    if (value.is_view()) {
       facts.device = facts_[value.inputs[0]->index].device;
-      if (value.op == TN_OP_OUTPUT) facts.device = std::max(facts.device, 0);
+    } else if (value.op == TN_OP_OUTPUT) {
+      const Facts& source = facts_[value.inputs[0]->index];
+      facts.able &= source.able;
+      facts.device = first_able(facts, {source.device});
     } else if (!is_rebuildable(value)) {
       facts.device = first_able(facts, {hinted(value), resident(value)});
     }
@@ -71,7 +74,7 @@ class Placer {
 
   // Why the device cannot run the value's op, if it cannot.
   std::optional<std::string> objection(const tn_value& value, int index) const {
-    if (is_leaf(value) || value.op == TN_OP_OUTPUT) return {};
+    if (is_leaf(value) || (value.op == TN_OP_OUTPUT && !is_leaf(*value.inputs[0]))) return {};
     const tn_device& device = *devices_[index];
     if (value.custom && value.custom->device.get() != &device)
       return "the op belongs to " + value.custom->device->id();

@@ -165,7 +165,8 @@ typedef struct tn_plugin {
 
   /* Whether the device runs this node, given its inputs' types and shapes: TN_OK, or
    * TN_UNSUPPORTED with the reason, which is also the answer to an unknown op, type or attribute.
-   * The core asks about CONSTANT, INPUT, STATE and OUTPUT never. */
+   * The core never asks about CONSTANT, INPUT and STATE, and about OUTPUT only if it reads one of
+   * those: what a device computes, it must be able to output. */
   tn_status (*supports)(void* device, const tn_node* node);
   tn_status (*plan_create)(void* device, const tn_part* part, void** out_plan,
                            uint64_t* out_arena_bytes);

@@ -1,0 +1,166 @@
+// Building graphs, and looking into them.
+#include <malloc.h>
+
+#include "tests/core/support.h"
+
+namespace {
+
+using Graphs = Machine;
+
+std::string ops_of(const tn::Graph& graph) {
+  std::string text;
+  for (const tn::Value value : graph.values()) {
+    if (value.op() != TN_OP_INPUT) text += std::string(tn_op_name(value.op())) + " ";
+  }
+  return text;
+}
+
+TEST_F(Graphs, ValuesHaveNamesSizesAndAnOrder) {
+  const tn::Graph graph;
+  const std::string long_name(10000, 'n');
+  const tn::Value x = graph.input("x", tn::f16, {graph.symbol("n", 10), 4});
+  const tn::Value y = relu(x).named("old").named(long_name);
+  exp(y).named(long_name);
+  graph.output("y", y);
+  EXPECT_EQ(ops_of(graph), "relu exp output ");
+  EXPECT_EQ(graph.find(long_name).get(), y.get());
+  EXPECT_FALSE(graph.find("old"));
+  EXPECT_EQ(x.named("other").name(), "x");
+  EXPECT_EQ(y.inputs()[0].get(), x.get());
+  EXPECT_EQ(y.elements(), 40);
+  EXPECT_EQ(y.bytes(), 80U);
+  EXPECT_EQ(graph.bound(y.dim(0)), 10);
+  EXPECT_EQ(graph.memory().value_bytes, 4 * 80U);
+  EXPECT_GT(graph.memory().own_bytes, 20000U);
+  EXPECT_INVALID("already has", graph.output("n", y));
+  EXPECT_INVALID("needs a name", graph.input("", tn::f32, {}));
+}
+
+TEST_F(Graphs, AnErrorNamesTheOpAndShapesAndLeavesTheGraphUsable) {
+  const tn::Graph graph;
+  const tn::Value a = graph.fill(tn::f32, {4, 3}, 1);
+  EXPECT_INVALID("tn_matmul: the inner sizes 3 and 2 differ (given F32 [4,3], F32 [2,5])",
+                 matmul(a, graph.fill(tn::f32, {2, 5}, 1)));
+  EXPECT_INVALID("NULL", a + tn::Value());
+  EXPECT_INVALID("empty value", tn::Value() + a);
+  const tn::Graph other;
+  EXPECT_INVALID("different graphs", a + other.fill(tn::f32, {}, 1));
+  graph.output("y", sum(a));
+  EXPECT_EQ(tn::compute(graph, cpu)["y"].read<float>(), Floats{12});
+}
+
+TEST_F(Graphs, ComposedOpsBecomeTheNodesThatPluginsKnow) {
+  const tn::Graph graph;
+  const tn::Value x = graph.input("x", tn::f32, {4});
+  const tn::Value q = graph.input("q", tn::f32, {5, 2, 16});
+  linear(x, graph.input("w", tn::f16, {3, 4}));
+  sum(q, 1);
+  sum(q, 1, true);
+  const tn_value_info node = attention(q, q, q).inputs()[0].info();
+  EXPECT_EQ(
+      ops_of(graph),
+      "permute reshape matmul reshape sum reshape sum reshape reshape reshape attention reshape ");
+  ASSERT_EQ(node.attr_count, 6U);
+  EXPECT_EQ(node.attrs[0].tag, TN_ATTR_SCALE);
+  EXPECT_EQ(node.attrs[0].real, 0.25);
+}
+
+TEST_F(Graphs, NumbersTakeTheTypeBesideThem) {
+  const tn::Graph graph;
+  const tn::Value half = graph.arange(tn::f16, 2, 1);
+  const tn::Value whole = graph.arange(tn::i32, 2, 7);
+  EXPECT_EQ((1 / half).type(), tn::f16);
+  EXPECT_INVALID("I32 cannot hold the number 0.5", whole * 0.5);
+  graph.output("a", cast(half / 131072 * 65536, tn::f32));  // F16 cannot hold these numbers
+  graph.output("b", where(whole > 7, 10 - whole / 2, -1));
+  const tn::Results results = tn::compute(graph, cpu);
+  EXPECT_EQ(results["a"].read<float>(), Floats({0.5, 1}));
+  EXPECT_EQ(results["b"].read<int32_t>(), Ints({-1, 6}));
+}
+
+TEST_F(Graphs, SymbolsHaveArithmeticOfTheirOwn) {
+  const tn::Graph graph, other;
+  const tn::Dim n = graph.symbol("n", 8);
+  const tn::Dim m = graph.symbol("m", 4);
+  const tn::Value x = graph.input("x", tn::f32, {n, 6});
+  EXPECT_EQ(reshape(x, {-1, 2}).dim(0), graph.dim_mul(n, 3));
+  EXPECT_EQ(tn::concat({x, x}, 0).dim(0), graph.dim_add(n, n));
+  EXPECT_EQ(graph.dim_sub(graph.dim_add(n, m), m), n);
+  for (const tn::Dim wrong : {n + 1, n - 1, other.symbol("n", 8)}) {
+    EXPECT_INVALID("tn_dim_add", graph.fill(tn::f32, {wrong}, 0));
+  }
+  EXPECT_INVALID("at least 1", graph.symbol("zero", 0));
+  EXPECT_INVALID("64 bits", graph.dim_mul(n, INT64_MAX / 2));
+  EXPECT_INVALID("do not broadcast", x + graph.fill(tn::f32, {m, 6}, 0));
+}
+
+TEST_F(Graphs, ASupersededVersionOfStateCannotBeUsed) {
+  const tn::Graph graph;
+  const tn::Tensor tensor = counting(cpu, {2, 4});
+  const tn::Value old = graph.state("cache", tensor);
+  const tn::Value window = transpose(slice(old, 0, 1));
+  const tn::Value copy = contiguous(old);
+  EXPECT_INVALID("not a view", assign(window, graph.fill(tn::f32, {}, 0)));
+  EXPECT_INVALID("only state", assign(copy, old));
+  const tn::Value next = assign(old, old + 1);
+  EXPECT_INVALID("state 'cache'", -old);
+  EXPECT_INVALID("after the write", graph.output("window", window));
+  EXPECT_INVALID("after the write", assign(old, copy));
+  EXPECT_INVALID("overlap itself", assign_view(next, copy, {1, 1}));
+  graph.output("change", sum(next - copy));
+  EXPECT_EQ(tn::compute(graph, cpu)["change"].read<float>(), Floats{8});
+}
+
+TEST_F(Graphs, StateIsWholeAndAddedOnce) {
+  const tn::Graph graph;
+  const tn::Buffer buffer(cpu, 64);
+  const auto piece = [&](uint64_t offset, int64_t count) {
+    return tn::Tensor::view(buffer, offset, tn::f32, {count});
+  };
+  graph.state("a", piece(16, 8));
+  graph.state(piece(0, 4));
+  EXPECT_INVALID("as state 'a'", graph.state(piece(16, 8)));
+  EXPECT_INVALID("as state 'a'", graph.state(piece(32, 8)));
+  EXPECT_INVALID("aligned", graph.state(piece(52, 1)));
+  EXPECT_INVALID("contiguous", graph.state(tn::Tensor::view(buffer, 48, tn::f32, {2}, {2})));
+  graph.state(piece(48, 4));
+}
+
+TEST_F(Graphs, ACustomOpsObjectLastsAsLongAsItIsNeeded) {
+  int releases = 0;
+  tn_custom_op op{sizeof op, tn::f32, 0, nullptr, cpu.get(), &releases, [](void* count) {
+                    ++*static_cast<int*>(count);
+                  }};
+  {
+    const tn::Graph graph;
+    graph.output("y", graph.custom(op, {}));
+    EXPECT_FAILS(TN_UNSUPPORTED, "belongs to cpu", tn::Plan(graph, gpu));
+    op.rank = 9;
+    EXPECT_INVALID("rank 9", graph.custom(op, {}));
+    EXPECT_EQ(releases, 0);
+  }
+  EXPECT_EQ(releases, 1);
+}
+
+TEST_F(Graphs, LongChainsOfOpsAndOfViewsNeedNoStack) {
+  const tn::Graph graph;
+  tn::Value x = graph.input("x", tn::f32, {2});
+  for (int i = 0; i < 50000; ++i) x = reshape(x, {2});
+  for (int i = 0; i < 50001; ++i) x = -x;
+  graph.output("y", x);
+  EXPECT_EQ(tn::compute(graph, example, {{"x", row(cpu, {1, 2})}})["y"].read<float>(),
+            Floats({-1, -2}));
+}
+
+TEST_F(Graphs, DroppedGraphsLeaveNothing) {
+  size_t baseline = 0;
+  for (int round = 0; round < 200; ++round) {
+    if (round == 10) baseline = mallinfo2().uordblks;
+    const tn::Graph graph;
+    tn::Value x = graph.input("x", tn::f32, {graph.symbol("n", 4)});
+    for (int i = 0; i < 1000; ++i) x = relu(x);
+  }
+  EXPECT_LT(mallinfo2().uordblks, baseline + 16384);
+}
+
+}  // namespace

@@ -1,0 +1,2 @@
+/* A library that is no plugin. */
+int plain_function(void) { return 0; }

@@ -162,6 +162,30 @@ tn_plan_info tn_plan::describe(const tn_device* device) const {
   return info;
 }
 
+void tn_plan::profile(std::span<const tn_binding> bindings, tn_profile_fn report, void* user) {
+  std::vector<std::vector<Group>> groups;
+  std::vector<std::vector<double>> seconds;
+  for (const Part& part : partition.parts) {
+    const tn_device& device = *devices[part.device];
+    if (device.plugin.plan_profile == nullptr)
+      fail(TN_UNSUPPORTED, device.id(), " cannot time a plan's groups");
+    seconds.emplace_back(groups.emplace_back(groups_of(*this, part)).size());
+  }
+  Relay relay(*devices[0], nullptr);
+  run(relay, bindings, seconds);
+  relay.finish();
+  for (uint32_t part = 0; part < groups.size(); ++part) {
+    for (size_t i = 0; i < groups[part].size(); ++i) {
+      const Group& group = groups[part][i];
+      const tn_group_profile timed{
+          sizeof timed,        part,        devices[partition.parts[part].device].get(),
+          group.label.c_str(), group.bytes, group.operations,
+          seconds[part][i]};
+      report(user, &timed);
+    }
+  }
+}
+
 const std::string& tn_plan::explain(tn_explain_format format) {
   if (format != TN_EXPLAIN_TEXT && format != TN_EXPLAIN_GRAPHVIZ) {
     fail(TN_UNSUPPORTED, "format ", format, " is unknown to this version of Tenon");

@@ -136,6 +136,13 @@ tn_status tn_plan_explain(tn_plan* plan, tn_explain_format format, const char** 
   return api([&] { TN_GIVEN(out_text) = TN_GIVEN(plan).explain(format).c_str(); });
 }
 
+tn_status tn_plan_profile(tn_plan* plan, const tn_binding* bindings, uint32_t count,
+                          tn_profile_fn report, void* user) {
+  return api([&] {
+    TN_GIVEN(plan).profile(given_array(bindings, count, "bindings"), TN_GIVEN(report), user);
+  });
+}
+
 tn_status tn_graph_compute(const tn_graph* graph, tn_device* device, const tn_binding* bindings,
                            uint32_t count) {
   return api([&] {

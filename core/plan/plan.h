@@ -14,7 +14,10 @@ struct tn_plan : tenon::core::Counted<tn_plan> {
                                           std::span<tn_device* const> devices,
                                           const tn_plan_options& options);
 
-  void run(tenon::core::Relay& relay, std::span<const tn_binding> bindings);
+  // `seconds` is empty, or has room for the time of each part's groups.
+  void run(tenon::core::Relay& relay, std::span<const tn_binding> bindings,
+           std::span<std::vector<double>> seconds = {});
+  void profile(std::span<const tn_binding> bindings, tn_profile_fn report, void* user);
   tenon::core::Ref<tn_tensor> create_output(const char* name,
                                             std::span<const tn_binding> bindings) const;
 
@@ -40,7 +43,7 @@ struct tn_plan : tenon::core::Counted<tn_plan> {
   void prepare_runs();
   void check_bindings();
   void locate_cells(tenon::core::Relay& relay);
-  void run_part(tenon::core::Relay& relay, const tenon::core::Part& part);
+  void run_part(tenon::core::Relay& relay, const tenon::core::Part& part, double* seconds);
   void deliver_outputs(tenon::core::Relay& relay);
 
   tenon::core::Ref<tn_arena> arena_;

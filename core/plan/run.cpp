@@ -101,7 +101,7 @@ void tn_plan::locate_cells(Relay& relay) {
   }
 }
 
-void tn_plan::run_part(Relay& relay, const Part& part) {
+void tn_plan::run_part(Relay& relay, const Part& part, double* seconds) {
   for (const Copy& copy : part.copies) {
     int64_t elements = 1;
     for (uint32_t axis = 0; axis < copy.node->rank; ++axis)
@@ -114,7 +114,12 @@ void tn_plan::run_part(Relay& relay, const Part& part) {
                          addresses_.data(),  bound_.symbols.data(),
                          bound_.dims.data(), arena_memory_[part.device]->address};
   tn_device& device = *devices[part.device];
-  call(device.plugin.plan_run, *part.compiled, &arguments, relay.to(device).object);
+  void* stream = relay.to(device).object;
+  if (seconds == nullptr) {
+    call(device.plugin.plan_run, *part.compiled, &arguments, stream);
+  } else {
+    call(device.plugin.plan_profile, *part.compiled, &arguments, stream, seconds);
+  }
 }
 
 void tn_plan::deliver_outputs(Relay& relay) {
@@ -127,7 +132,8 @@ void tn_plan::deliver_outputs(Relay& relay) {
   }
 }
 
-void tn_plan::run(Relay& relay, std::span<const tn_binding> bindings) {
+void tn_plan::run(Relay& relay, std::span<const tn_binding> bindings,
+                  std::span<std::vector<double>> seconds) {
   for (const Ref<tn_device>& device : devices) device->check_usable();
   const std::lock_guard lock(arena_->mutex);
   signature.bind(bindings, true, bound_);
@@ -137,7 +143,8 @@ void tn_plan::run(Relay& relay, std::span<const tn_binding> bindings) {
   relay.follow(arena_->last_run);
   try {
     locate_cells(relay);
-    for (const Part& part : partition.parts) run_part(relay, part);
+    for (size_t i = 0; i < partition.parts.size(); ++i)
+      run_part(relay, partition.parts[i], seconds.empty() ? nullptr : seconds[i].data());
     deliver_outputs(relay);
     relay.mark(arena_->last_run);
     relay.mark(last_run_);

@@ -73,6 +73,25 @@ enum { TN_EXPLAIN_TEXT = 1, TN_EXPLAIN_GRAPHVIZ = 2 };
 /* The plan's groups, devices, copies and bytes. The text lasts as long as the plan. */
 TN_API tn_status tn_plan_explain(tn_plan* plan, tn_explain_format format, const char** out_text);
 
+/* Its pointers last only for the call that is given it. */
+typedef struct tn_group_profile {
+  uint32_t size;
+  uint32_t part;
+  tn_device* device;
+  const char* label;   /* its ops, such as "rms_norm+mul+matmul" */
+  uint64_t bytes;      /* read and written, at the symbols' bounds */
+  uint64_t operations; /* arithmetic, likewise */
+  double seconds;
+} tn_group_profile;
+
+typedef void (*tn_profile_fn)(void* user, const tn_group_profile* group);
+
+/* Runs the plan with each group timed by itself, waits, and calls `report` for each group in order.
+ * Groups that would overlap do not, so the times may add up to more than a run's. If a backend of
+ * the plan cannot time groups, it runs nothing and returns TN_UNSUPPORTED. */
+TN_API tn_status tn_plan_profile(tn_plan* plan, const tn_binding* bindings, uint32_t count,
+                                 tn_profile_fn report, void* user);
+
 /* Plans the graph for one device, runs it once and waits. */
 TN_API tn_status tn_graph_compute(const tn_graph* graph, tn_device* device,
                                   const tn_binding* bindings, uint32_t count);

@@ -219,6 +219,9 @@ typedef struct tn_plugin {
    * not at all if it fails. stream_capturing is asked often and should be cheap. */
   int32_t (*stream_capturing)(void* stream);
   tn_status (*stream_keep)(void* stream, tn_release_fn release, void* owner);
+
+  /* plan_run, which also gives the time of each of plan_group's groups, and so waits for them. */
+  tn_status (*plan_profile)(void* plan, const tn_run* run, void* stream, double* out_seconds);
 } tn_plugin;
 
 /* A plugin's one export, called once for each runtime. It checks the major version in

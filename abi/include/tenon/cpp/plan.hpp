@@ -57,6 +57,14 @@ class Results {
   std::vector<std::pair<std::string, Tensor>> items_;
 };
 
+struct GroupProfile {
+  Device device;
+  std::string label;
+  uint64_t bytes = 0;
+  uint64_t operations = 0;
+  double seconds = 0;
+};
+
 class Plan : public Handle<Plan, tn_plan, tn_plan_retain, tn_plan_release> {
  public:
   Plan() = default;
@@ -89,6 +97,18 @@ class Plan : public Handle<Plan, tn_plan, tn_plan_retain, tn_plan_release> {
   // Runs with every output bound: tn_plan_run() and no more.
   void run_into(Bindings bindings, const Stream& stream = {}) const {
     check(tn_plan_run(get(), detail::raw_bindings(bindings), bindings.size(), stream.get()));
+  }
+
+  // Runs with every output bound, and times each group.
+  std::vector<GroupProfile> profile(Bindings bindings) const {
+    std::vector<GroupProfile> groups;
+    const auto keep = [](void* all, const tn_group_profile* group) {
+      static_cast<std::vector<GroupProfile>*>(all)->push_back({Device::share(group->device),
+                                                               group->label, group->bytes,
+                                                               group->operations, group->seconds});
+    };
+    check(tn_plan_profile(get(), detail::raw_bindings(bindings), bindings.size(), keep, &groups));
+    return groups;
   }
 
   Tensor create_output(Text name, Bindings bindings = {}) const {

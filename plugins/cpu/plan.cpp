@@ -1,5 +1,7 @@
 #include "plugins/cpu/plan.h"
 
+#include <chrono>
+
 #include "common/error.h"
 
 namespace tenon::cpu {
@@ -18,7 +20,8 @@ Plan::Plan(Device& device, const tn_part& part)
   }
 }
 
-void Plan::run(const tn_run& run) {
+void Plan::run(const tn_run& run, double* seconds) {
+  using Clock = std::chrono::steady_clock;
   if (!sized_ || !std::equal(symbols_.begin(), symbols_.end(), run.symbols)) {
     sized_ = false;
     std::copy_n(run.symbols, symbols_.size(), symbols_.begin());
@@ -29,7 +32,10 @@ void Plan::run(const tn_run& run) {
   const Context context{run, device_.pool, static_cast<u8*>(run.arena) + schedule_.arena_bytes,
                         bad};
   for (size_t i = 0; i < passes_.size(); ++i) {
+    const Clock::time_point start = seconds != nullptr ? Clock::now() : Clock::time_point();
     passes_[i]->run(context);
+    if (seconds != nullptr)
+      seconds[i] = std::chrono::duration<double>(Clock::now() - start).count();
     if (bad.found) {
       fail(TN_OUT_OF_RANGE, schedule_.groups[i].label, ": the index or length ", bad.index,
            " is out of range; it must be at least 0 and below ", bad.limit);

@@ -13,7 +13,8 @@ class Plan {
   int64_t arena_bytes() const { return schedule_.arena_bytes + scratch_bytes_; }
   const sdk::Schedule& schedule() const { return schedule_; }
 
-  void run(const tn_run& run);
+  // `seconds`, if given, gets the time of each pass.
+  void run(const tn_run& run, double* seconds = nullptr);
 
  private:
   Device& device_;

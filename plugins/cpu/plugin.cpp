@@ -64,6 +64,9 @@ void add_plans(tn_plugin& table) {
   table.plan_run = [](void* plan, const tn_run* run, void*) {
     return guarded([&] { object<Plan>(plan).run(*run); });
   };
+  table.plan_profile = [](void* plan, const tn_run* run, void*, double* out_seconds) {
+    return guarded([&] { object<Plan>(plan).run(*run, out_seconds); });
+  };
   table.plan_destroy = destroy<Plan>;
   table.plan_group = [](void* plan, uint32_t index, tn_group_info* out_info) {
     return object<Plan>(plan).schedule().describe_group(index, out_info);

@@ -1,10 +1,11 @@
 #!/usr/bin/env bash
-# exports.sh INCLUDE LIBRARY: the core exports what its headers declare and no more, needs only the
-# language's libraries, and cannot be unloaded.
+# exports.sh INCLUDE LIBRARY CC: the core exports what its headers declare and no more, needs only
+# the language's libraries, and cannot be unloaded.
 set -euo pipefail
 export LC_ALL=C
 
-declared=$(grep -rhoP '^TN_API [^(]*\Ktn_\w+(?=\()' "$1" --exclude='formats*' --exclude=plugin.h | sort)
+declared=$(find "$1" -name '*.h' ! -name 'formats*' ! -name plugin.h -printf '#include "%p"\n' |
+  "$3" -E -P -I "$1" -x c - | grep -oP '"default"\)\)\) [^(]*\Ktn_\w+(?=\()' | grep -vx tn_plugin_open | sort)
 exported=$(nm --dynamic --defined-only --format=just-symbols "$2" | sort)
 diff <(echo "$declared") <(echo "$exported")
 

@@ -39,7 +39,9 @@ TEST_F(Memory, TensorsCopyBetweenAnyDevicesWithAnyStrides) {
         const tn::Tensor dense(to, tn::f32, {3, 2});
         const tn::Tensor under = tn::Tensor::zeros(to, tn::f32, {8});
         dense.copy_from(source, stream);
-        tn::Tensor::view(under.buffer(), 28, tn::f32, {3, 2}, {-2, -1}).copy_from(dense, stream);
+        if (stream) stream.wait();
+        EXPECT_EQ(dense.read<float>(), Floats({1, 4, 2, 5, 3, 6}));
+        tn::Tensor::view(under.buffer(), 28, tn::f32, {3, 2}, {-2, -1}).copy_from(source, stream);
         if (stream) stream.wait();
         EXPECT_EQ(under.read<float>(), Floats({0, 0, 6, 3, 5, 2, 4, 1}));
       }

@@ -111,6 +111,7 @@ TN_INLINE void write_codes(u8* bytes, int first, const u8* codes) {
     } else {
       static_assert(F::high_at(1) == F::high_at(0) + 1);
       int bits = 0;
+      TN_ACROSS_LANES
       for (int i = 0; i < 16; ++i) bits |= codes[i] >> F::low_bits << i;
       bytes[high_at / 8] = static_cast<u8>(bits);
       bytes[high_at / 8 + 1] = static_cast<u8>(bits >> 8);

@@ -116,7 +116,7 @@ void Pass::encode(const Step& step, int64_t tokens, int64_t kept) {
   }
 }
 
-void Pass::start(const Step& step) {
+void Pass::send(const Step& step) {
   const int64_t sequences = cache_.sequences();
   const int64_t tokens = std::ssize(step.tokens) / sequences;
   const int64_t kept = limits_.kept == 0 ? tokens : step.kept;
@@ -130,17 +130,26 @@ void Pass::start(const Step& step) {
     reject("{} tokens do not fit a context of {}", longest + tokens, cache_.context);
   }
 
-  const tn::Plan& compiled = plan();
+  plan();
   bind(tokens, kept);
   encode(step, tokens, kept);
   input_.write(0, staged_.address(), (fields_.cache_rows + step.tokens.size()) * sizeof(int32_t),
                stream_);
-  compiled.run_into(bindings_, stream_);
+  for (int64_t& length : cache_.lengths) length += tokens;
+}
+
+std::vector<tn::GroupProfile> Pass::profile(const Step& step) {
+  send(step);
+  return plan_.profile(bindings_);
+}
+
+void Pass::start(const Step& step) {
+  send(step);
+  plan_.run_into(bindings_, stream_);
   for (const Result& result : results_) {
     if (result.device == result.host) continue;
     result.device.read(0, result.host.address(), result.bytes, stream_);
   }
-  for (int64_t& length : cache_.lengths) length += tokens;
 }
 
 }  // namespace tenon::model

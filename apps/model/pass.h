@@ -45,6 +45,9 @@ class Pass {
     wait();
   }
 
+  // The same as run(), but it times each of the plan's groups and gives no results.
+  std::vector<tn::GroupProfile> profile(const Step& step);
+
   // The readout's result number `index` from the last step.
   template <class Element>
   std::span<const Element> result(size_t index = 0) const {
@@ -70,6 +73,7 @@ class Pass {
 
   void compile();
   void add_result(const tn::Graph& graph, tn::Value value);
+  void send(const Step& step);
   void bind(int64_t tokens, int64_t kept);
   void encode(const Step& step, int64_t tokens, int64_t kept);
 

@@ -25,6 +25,7 @@ std::string shell_word(const std::string& word) {
 }  // namespace
 
 double Outcome::number(const std::string& pointer) const { return member_of(out, pointer); }
+size_t Outcome::count(const std::string& pointer) const { return member_of(out, pointer).size(); }
 std::string Outcome::text(const std::string& pointer) const { return member_of(out, pointer); }
 std::vector<int32_t> Outcome::tokens(const std::string& pointer) const {
   return member_of(out, pointer);

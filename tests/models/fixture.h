@@ -17,6 +17,7 @@ struct Outcome {
 
   // Members of the JSON on stdout, by pointers such as "/0/avg_ts".
   double number(const std::string& pointer) const;
+  size_t count(const std::string& pointer) const;
   std::string text(const std::string& pointer) const;
   std::vector<int32_t> tokens(const std::string& pointer) const;
 };

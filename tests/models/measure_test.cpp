@@ -91,6 +91,24 @@ TEST_P(Measure, BenchRunsEachCaseAtEachDepth) {
   }
 }
 
+TEST_P(Measure, TheProfileCountsTheWorkOfItsOwnStep) {
+  TinyModel().write("m.gguf");
+  const auto operations = [&](const char* tokens) {
+    const Outcome trace = tenon({"bench", "-m", "m.gguf", "-p", tokens, "-n", "0", "--trace"});
+    double total = 0;
+    for (size_t i = 1; i < trace.count("/traceEvents"); ++i) {
+      const std::string event = "/traceEvents/" + std::to_string(i);
+      EXPECT_GE(trace.number(event + "/dur"), 0);
+      total += trace.number(event + "/args/operations");
+    }
+    return total;
+  };
+  // Two operations for each weight and token, and a little for everything else.
+  constexpr double weights = 3 * (2 * 128 * 64 + 2 * 64 * 64 + 3 * 96 * 64) + 259 * 64;
+  EXPECT_NEAR(operations("2") / (2 * 2 * weights), 1.05, 0.05);
+  EXPECT_NEAR(operations("8") / (8 * 2 * weights), 1.05, 0.05);
+}
+
 TEST_P(Measure, ExplainPrintsThePlan) {
   TinyModel().write("m.gguf");
   EXPECT_THAT(tenon({"bench", "-m", "m.gguf", "-p", "0", "--explain"}).out,

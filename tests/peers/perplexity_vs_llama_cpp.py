@@ -9,8 +9,12 @@ from running import Score, Tenon, parser, run
 
 
 def llama_perplexity(programs, *words):
-    done = run(programs / "llama-perplexity", *words)
-    return float(re.search(r"Final estimate: PPL = ([\d.]+)", done.stdout + done.stderr)[1])
+    # It sometimes exits before its logging thread has printed the result.
+    for _ in range(3):
+        done = run(programs / "llama-perplexity", *words)
+        if found := re.search(r"Final estimate: PPL = ([\d.]+)", done.stdout + done.stderr):
+            return float(found[1])
+    raise RuntimeError(f"llama-perplexity gave no result:\n{done.stderr}")
 
 
 def main():

@@ -1,92 +1,13 @@
-#include <random>
-
 #include "apps/cli/json.h"
 #include "apps/cli/progress.h"
 #include "apps/model/commands/model_options.h"
+#include "apps/model/commands/profile_report.h"
 #include "apps/model/failure.h"
-#include "apps/model/statistics.h"
+#include "apps/model/stepper.h"
 #include "apps/workloads/general_graphs.h"
 
 namespace tenon::model {
 namespace {
-
-// Counts are for each sequence. One of `prompt` and `generated` is 0.
-struct BenchCase {
-  int64_t prompt;
-  int64_t generated;
-  int64_t depth;
-
-  int64_t tokens() const { return prompt + generated; }
-  std::string name() const {
-    return fmt::format("{}{}{}", prompt > 0 ? "pp" : "tg", tokens(),
-                       depth > 0 ? fmt::format(" @ d{}", depth) : "");
-  }
-};
-
-struct Timings {
-  Samples nanoseconds;  // for each repetition
-  Samples rates;        // likewise, in tokens a second over all sequences
-  Samples step_microseconds;
-};
-
-// Runs steps of random tokens, each as far as having its likeliest next tokens on the host.
-class Stepper {
- public:
-  // A step this short checks drafted tokens, and so needs the logits of all of them.
-  static constexpr int64_t few_tokens = 16;
-
-  Stepper(const Model& model, int64_t context, int64_t sequences, int64_t batch)
-      : vocabulary_(model.config.vocabulary),
-        cache_(model, context, sequences),
-        one_(model, cache_, arena_, {}, likeliest),
-        few_(model, cache_, arena_, {few_tokens}, likeliest),
-        many_(model, cache_, arena_, {std::max<int64_t>(batch / sequences, 1), 1}, likeliest) {}
-
-  Pass& pass_for(const BenchCase& test) {
-    if (test.prompt <= 1) return one_;
-    return test.prompt <= std::min(few_tokens, many_.limits().tokens) ? few_ : many_;
-  }
-
-  Timings measure(const BenchCase& test, int repetitions) {
-    Timings warm_up;
-    if (filled_ < test.depth) time(many_, filled_, test.depth - filled_, warm_up);
-    filled_ = std::max(filled_, test.depth);
-    Pass& pass = pass_for(test);
-    time(pass, test.depth, test.prompt + std::min<int64_t>(test.generated, 4), warm_up);
-    Timings timings;
-    for (int i = 0; i < repetitions; ++i) time(pass, test.depth, test.tokens(), timings);
-    return timings;
-  }
-
- private:
-  static std::vector<tn::Value> likeliest(const Activations& activations, tn::Value /*targets*/) {
-    return {argmax(activations.logits, -1)};
-  }
-
-  void time(Pass& pass, int64_t depth, int64_t count, Timings& timings) {
-    std::vector<Token> tokens(count * cache_.sequences());
-    for (Token& token : tokens) token = random_() % vocabulary_;
-    cache_.rewind(depth);
-    const size_t most = pass.limits().tokens * cache_.sequences();
-    double seconds = 0;
-    Stopwatch stopwatch;
-    for (size_t done = 0; done < tokens.size(); done += most) {
-      pass.run({{&tokens[done], std::min(most, tokens.size() - done)}});
-      const double lap = stopwatch.lap();
-      timings.step_microseconds.add(lap * 1e6);
-      seconds += lap;
-    }
-    timings.nanoseconds.add(std::round(seconds * 1e9));
-    timings.rates.add(tokens.size() / seconds);
-  }
-
-  int64_t vocabulary_;
-  std::minstd_rand random_;
-  int64_t filled_ = 0;
-  tn::Arena arena_ = tn::Arena::create();
-  Cache cache_;
-  Pass one_, few_, many_;
-};
 
 class Bench : public cli::Command {
  public:
@@ -107,6 +28,8 @@ class Bench : public cli::Command {
         .value("NAME")
         .comma_separated()
         .if_bare("all");
+    options.flag("--profile", profiles_, "Time each group of one step of each case instead");
+    options.flag("--trace", traces_, "Print those times as a Chrome trace");
     options.add("-o,--output", format_, "The report's form").choices({"md", "json"});
     model_.declare_explain(options);
   }
@@ -122,6 +45,7 @@ class Bench : public cli::Command {
     }
     const std::vector<BenchCase> tests = cases();
     const Model model = model_.load(tn::File(model_.path()), context);
+    if (profiles_ || traces_) return profile(model, tests, context.json);
     Stepper stepper(model, context_for(tests, model.config), sequences_, model_.batch(model));
 
     std::vector<Pass*> passes;
@@ -163,6 +87,19 @@ class Bench : public cli::Command {
     return all;
   }
 
+  void profile(const Model& model, const std::vector<BenchCase>& tests, bool json) const {
+    std::vector<StepProfile> steps;
+    {
+      cli::Progress progress("profile", tests.size());
+      for (const BenchCase& test : tests) {
+        Stepper stepper(model, test.depth + test.tokens(), sequences_, model_.batch(model));
+        steps.push_back({test.name(), stepper.profile(test, repetitions_)});
+        progress.advance();
+      }
+    }
+    traces_ ? print_trace(steps) : print_profile(steps, json);
+  }
+
   // Rounded up, so that sweeps of about one length share their compiled kernels.
   static int64_t context_for(const std::vector<BenchCase>& tests, const Config& config) {
     int64_t longest = 0;
@@ -201,6 +138,8 @@ class Bench : public cli::Command {
   int32_t repetitions_ = 5;
   int32_t sequences_ = 1;
   std::vector<std::string> graphs_;
+  bool profiles_ = false;
+  bool traces_ = false;
   std::string format_ = "md";
 };
 

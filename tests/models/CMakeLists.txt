@@ -9,7 +9,7 @@ target_compile_options(tenon-test-support PRIVATE -O0)
 
 tenon_add_test(models
   adapter_test.cpp control_vector_test.cpp forward_test.cpp generate_test.cpp imatrix_test.cpp
-  measure_test.cpp sampler_test.cpp)
+  measure_test.cpp mistakes_test.cpp sampler_test.cpp)
 target_link_libraries(test-models PRIVATE tenon-model tenon-test-support)
 add_dependencies(test-models tenon-cli tenon-cpu)
 

@@ -87,6 +87,16 @@ TEST_P(Lora, AFusedMatrixInF16) {
   EXPECT_LT(error_against(tiny, {"--lora", "a.gguf"}), 5e-3);
 }
 
+TEST_P(Lora, TiedEmbeddingsAreAdaptedApart) {
+  TinyModel tiny("qwen2");
+  tiny.write("m.gguf");
+  tiny.tensors["output.weight"] = tiny.tensors["token_embd.weight"];
+  const TinyAdapter adapter(tiny, {"token_embd.weight", "output.weight"}, 1);
+  adapter.write("a.gguf");
+  adapter.merge_into(tiny, 1);
+  EXPECT_LT(error_against(tiny, {"--lora", "a.gguf"}), 1e-5);
+}
+
 TEST_P(Lora, ALayerRangeLeavesOtherBlocksAlone) {
   TinyModel tiny;
   tiny.write("m.gguf");

@@ -59,6 +59,26 @@ TEST_P(Forward, ScalesPositions) {
   EXPECT_LT(error_of(load(tiny), tiny), 1e-5);
 }
 
+TEST_P(Forward, YarnBlendsFrequenciesAndSharpensAttention) {
+  TinyModel tiny("qwen2");
+  tiny.write("model.gguf", tn::f32, [](tn::Writer& writer) {
+    writer.set("qwen2.rope.scaling.type", "yarn");
+    writer.set("qwen2.rope.scaling.factor", 4.F);
+    writer.set("qwen2.rope.scaling.original_context_length", 512U);
+  });
+  // In 512 positions, pair 2.4 turns 32 times and pair 11.3 once.
+  Array& factors = tiny.tensors["rope_freqs.weight"];
+  for (int pair = 0; pair < 16; ++pair) {
+    factors.values.push_back(1 / (1 - 0.75 * std::clamp((pair - 2) / 10.0, 0.0, 1.0)));
+  }
+  for (auto& [name, array] : tiny.tensors) {
+    if (name.find("attn_q") == std::string::npos && name.find("attn_k") == std::string::npos)
+      continue;
+    for (double& value : array.values) value *= 1.1386294;  // 1 + ln(4) / 10
+  }
+  EXPECT_LT(error_of({tn::File("model.gguf"), {device}}, tiny), 1e-5);
+}
+
 TEST_P(Forward, SplitsLayersBetweenTwoDevices) {
   const tn::Device other = tn::Device::open("cpu", "threads=1");
   for (const char* architecture : {"llama", "gpt2"}) {

@@ -157,18 +157,21 @@ class Judge:
             abs(ours / theirs - 1), 5e-3, f"perplexity with {label}, {ours:.3f} and {theirs:.3f}"
         )
 
-    def adapter(self):
+    def adapter(self, label, **settings):
         torch.manual_seed(0)
         targets = [name.split(".")[1] for name in MATRICES]
-        config = peft.LoraConfig(r=4, lora_alpha=1, target_modules=targets, init_lora_weights=False)
+        config = peft.LoraConfig(r=4, lora_alpha=1, target_modules=targets, **settings)
         adapted = peft.get_peft_model(copy.deepcopy(self.model), config).eval()
-        adapted.save_pretrained(self.scratch / "adapter")
-        flags = ["--lora", self.scratch / "adapter"]
+        for parameter in adapted.parameters():
+            if parameter.requires_grad:
+                parameter.add_(0.05 * torch.randn_like(parameter))
+        adapted.save_pretrained(self.scratch / label)
+        flags = ["--lora", self.scratch / label]
         _, fed, logits = self.tenon.logits(self.path, "-p", OPENINGS[1], "-n", 4, *flags)
         change = relative_error(self.forward(fed), logits)
         error = relative_error(logits, self.forward(fed, model=adapted))
         self.expect(
-            error, min(1e-4, change / 100), f"logits against PEFT's, which move by {change:.2f}"
+            error, min(1e-4, change / 100), f"{label} against PEFT, changing logits by {change:.2f}"
         )
 
 
@@ -184,7 +187,9 @@ def main():
         judge = Judge(arguments, folder, scratch)
         judge.imatrix()
         judge.control_vector()
-        judge.adapter()
+        judge.adapter("an adapter")
+        saved = ["lm_head", "input_layernorm"]
+        judge.adapter("rsLoRA with saved modules", use_rslora=True, modules_to_save=saved)
     judge.score.finish()
 
 

@@ -50,6 +50,38 @@ class LogitsFile {
   std::vector<float> logits_;
 };
 
+void print_now(std::string_view text) {
+  std::fwrite(text.data(), 1, text.size(), stdout);
+  std::fflush(stdout);
+}
+
+struct Generation {
+  std::vector<Token> prompt;
+  double prompt_rate = 0;
+  std::vector<Token> tokens = {};
+  std::string text = {};
+  double rate = 0;
+  std::string stop = "limit";
+
+  void report(uint64_t seed, bool json) const {
+    if (json) {
+      return cli::Json::object({{"text", text},
+                                {"ids", tokens},
+                                {"prompt_ids", prompt},
+                                {"stop", stop},
+                                {"seed", seed},
+                                {"prompt_ts", prompt_rate},
+                                {"generate_ts", rate}})
+          .print();
+    }
+    print_now("\n");
+    if (stop == "context") cli::note("stopped, since the context is full (-c sets its size)");
+    cli::note(fmt::format("prompt: {} tokens, {:.1f} a second; generated: {} tokens{}",
+                          prompt.size(), prompt_rate, tokens.size(),
+                          rate > 0 ? fmt::format(", {:.1f} a second", rate) : ""));
+  }
+};
+
 class Generate : public cli::Command {
  public:
   void declare(cli::Options& options) override {
@@ -60,8 +92,8 @@ class Generate : public cli::Command {
         .range(-1);
     options
         .add("-c,--ctx-size", context_,
-             "The most tokens in all (default: enough, up to the model's own limit)")
-        .range(1);
+             "The most tokens in all; 0 is enough, up to the model's limit")
+        .range(0);
     options.add("--temp", sampling_.temperature, "The temperature; 0 is greedy").range(0);
     options.add("--top-k", sampling_.top_k, "Keep the N likeliest tokens; 0 is off").range(0);
     options.add("--top-p", sampling_.top_p, "Keep this much probability; 1 is off").range(0, 1);
@@ -83,7 +115,7 @@ class Generate : public cli::Command {
     }
     const tn::File file(model_.path());
     const text::Tokenizer tokenizer = load_tokenizer(file);
-    const std::string prompt_text = prompt_ ? *prompt_ : text::read_text_file(prompt_path_);
+    const std::string prompt_text = prompt_ ? *prompt_ : read_prompt_file();
     const std::vector<Token> prompt = encode_prompt(tokenizer, prompt_text);
     const int64_t room = context_size(Config(file), std::ssize(prompt));
     adjustments_.read(file, context);
@@ -110,58 +142,42 @@ class Generate : public cli::Command {
     if (count_ < 0 || count_ > 1) decoding.plan();
     Stopwatch stopwatch;
     read_prompt(first, prompt, logits);
-    const double prompt_rate = prompt.size() / stopwatch.lap();
+    Generation result{.prompt = prompt, .prompt_rate = prompt.size() / stopwatch.lap()};
 
-    const auto show = [&](std::string_view piece) {
-      if (context.json) return;
-      std::fwrite(piece.data(), 1, piece.size(), stdout);
-      std::fflush(stdout);
-    };
-    if (!hide_prompt_) show(prompt_text);
-    std::vector<Token> tokens;
-    std::string text;
-    const char* stop = count_ == 0 ? "limit" : nullptr;
-    for (const Pass* last = &first; stop == nullptr; last = &decoding) {
+    if (!context.json && !hide_prompt_) print_now(prompt_text);
+    for (const Pass* last = &first; count_ != 0; last = &decoding) {
       const Token token = sampler.choose(*last);
       if (!ignore_eos_ && tokenizer.ends_generation(token)) {
-        stop = "end";
+        result.stop = "end";
         break;
       }
-      tokens.push_back(token);
-      if (cache.lengths[0] == cache.context) stop = "context";
-      if (std::ssize(tokens) == count_) stop = "limit";
+      result.tokens.push_back(token);
+      const bool enough = std::ssize(result.tokens) == count_;
+      const bool goes_on = !enough && cache.lengths[0] < cache.context;
       // The device works on the next token while this one is printed.
-      if (stop == nullptr) decoding.start({{&token, 1}});
-      text += tokenizer.piece(token);
-      show(tokenizer.piece(token));
+      if (goes_on) decoding.start({{&token, 1}});
+      result.text += tokenizer.piece(token);
+      if (!context.json) print_now(tokenizer.piece(token));
+      if (!goes_on) {
+        if (!enough) result.stop = "context";
+        break;
+      }
       decoding.wait();
-      if (stop == nullptr) logits.take(decoding);
+      logits.take(decoding);
     }
-    const int64_t steps = cache.lengths[0] - std::ssize(prompt);
-    const double rate = steps / stopwatch.lap();
-    show("\n");
+    result.rate = (cache.lengths[0] - std::ssize(prompt)) / stopwatch.lap();
     logits.commit(model.config.vocabulary);
-
-    if (context.json) {
-      cli::Json::object({{"text", text},
-                         {"ids", tokens},
-                         {"prompt_ids", prompt},
-                         {"stop", stop},
-                         {"seed", sampling_.seed},
-                         {"prompt_ts", prompt_rate},
-                         {"generate_ts", rate}})
-          .print();
-      return;
-    }
-    if (stop == std::string_view("context")) {
-      cli::note(fmt::format("stopped: the context of {} tokens is full", cache.context));
-    }
-    cli::note(fmt::format("prompt: {} tokens, {:.1f} a second; generated: {} tokens{}",
-                          prompt.size(), prompt_rate, tokens.size(),
-                          steps > 0 ? fmt::format(", {:.1f} a second", rate) : ""));
+    result.report(sampling_.seed, context.json);
   }
 
  private:
+  // An editor ends a file with a line end that is no part of the prompt.
+  std::string read_prompt_file() const {
+    std::string text = text::read_text_file(prompt_path_);
+    if (text.ends_with('\n')) text.pop_back();
+    return text;
+  }
+
   static std::vector<Token> encode_prompt(const text::Tokenizer& tokenizer,
                                           const std::string& text) {
     std::vector<Token> tokens = tokenizer.encode(text, {.parse_special = true});
@@ -175,10 +191,10 @@ class Generate : public cli::Command {
   int64_t context_size(const Config& config, int64_t prompt_tokens) const {
     const uint64_t needed = prompt_tokens + (count_ < 0 ? 2048 : count_);
     const int64_t rounded = std::bit_ceil(std::max<uint64_t>(needed, 4096));
-    const int64_t size = context_ ? *context_ : std::min(rounded, config.context);
+    const int64_t size = context_ > 0 ? context_ : std::min(rounded, config.context);
     if (prompt_tokens > size) {
       reject("the prompt has {} tokens, which is more than the {} of {}", prompt_tokens,
-             context_ ? "context" : "model's context", size);
+             context_ > 0 ? "context" : "model's context", size);
     }
     return size;
   }
@@ -199,7 +215,7 @@ class Generate : public cli::Command {
   std::optional<std::string> prompt_;
   std::string prompt_path_;
   int32_t count_ = -1;
-  std::optional<int32_t> context_;
+  int32_t context_ = 0;
   Sampling sampling_;
   int64_t seed_ = -1;
   bool ignore_eos_ = false;

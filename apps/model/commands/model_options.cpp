@@ -24,7 +24,12 @@ void ModelOptions::declare_explain(cli::Options& options) {
 
 Model ModelOptions::load(const tn::File& file, cli::Context& context) const {
   Placement placement{context.device()};
-  if (gpu_layers_.value_or(-1) >= 0) placement = {context.device(), context.cpu(), *gpu_layers_};
+  const int64_t layers = Config(file).layers;
+  if (gpu_layers_ >= 0 && gpu_layers_ < layers && placement.main.id() != "cpu") {
+    placement = {context.device(), context.cpu(), *gpu_layers_};
+    cli::note(fmt::format("{} of {} layers are on {}, and the rest on the CPU", *gpu_layers_,
+                          layers, placement.main.id()));
+  }
   uint64_t bytes = 0;
   for (const tn::FileTensor& tensor : file.tensors()) bytes += tensor.bytes;
   cli::Progress progress("loading", bytes);

@@ -7,3 +7,8 @@ foreach(program bench-ops bench-overheads)
   # The time is spent in the libraries, so these are built as quickly as they can be.
   target_compile_options(${program} PRIVATE -O0)
 endforeach()
+
+if(TARGET tenon-cuda)
+  add_executable(bench-cuda-calls cuda_calls.cpp)
+  target_link_libraries(bench-cuda-calls PRIVATE tenon tenon-cuda-base)
+endif()

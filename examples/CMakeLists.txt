@@ -20,3 +20,7 @@ tenon_add_example(two-devices two_devices.c)
 add_dependencies(example-two-devices tenon-example)
 set_tests_properties(example.two-devices PROPERTIES
   ENVIRONMENT TENON_PLUGIN_PATH=${CMAKE_CURRENT_BINARY_DIR}/plugin)
+
+if(TARGET tenon-cuda)
+  add_subdirectory(cuda)
+endif()

@@ -1,0 +1,122 @@
+#include <malloc.h>
+
+#include <atomic>
+#include <cstdlib>
+#include <cstring>
+#include <map>
+#include <string>
+
+#include "tests/cuda/mock/mock.h"
+
+Mock mock;
+
+namespace {
+
+thread_local CUcontext contexts[16];
+thread_local int depth = 0;
+
+CUresult succeed() { return CUDA_SUCCESS; }
+
+template <class T, class Value>
+CUresult answer(T* out, Value value) {
+  *out = (T)value;
+  return CUDA_SUCCESS;
+}
+
+CUresult allocate(CUdeviceptr* out, size_t bytes) {
+  if (bytes > mock.capacity - mock.allocated) return CUDA_ERROR_OUT_OF_MEMORY;
+  void* address = std::aligned_alloc(256, bytes);
+  mock.allocated += malloc_usable_size(address);
+  return answer(out, address);
+}
+
+CUresult deallocate(void* address) {
+  mock.allocated -= malloc_usable_size(address);
+  std::free(address);
+  return CUDA_SUCCESS;
+}
+
+CUresult copy(void* to, const void* from, size_t bytes) {
+  std::memcpy(to, from, bytes);
+  return CUDA_SUCCESS;
+}
+
+CUresult create_object(void** out) {
+  ++std::atomic_ref(mock.streams_and_events);
+  return answer(out, 0x100UL);
+}
+
+CUresult destroy_object() {
+  --std::atomic_ref(mock.streams_and_events);
+  return CUDA_SUCCESS;
+}
+
+CUresult attribute(int* out, CUdevice_attribute which) {
+  return answer(out, which == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR   ? 8
+                     : which == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR ? 6
+                                                                             : 1);
+}
+
+template <class Function>
+void* address_of(Function function) {
+  return reinterpret_cast<void*>(+function);
+}
+
+// A function here may leave out trailing parameters, and one that is not here just succeeds.
+const std::map<std::string, void*> functions{
+    {"cuDeviceGetCount", address_of([](int* out) { return answer(out, 2); })},
+    {"cuDeviceGet", address_of([](int* out, int index) { return answer(out, index); })},
+    {"cuDeviceGetName", address_of([](char* out) { return copy(out, "Mock GPU", 9); })},
+    {"cuDeviceGetUuid", address_of([](char* out, int gpu) { return answer(out, 0xa0 + gpu); })},
+    {"cuDeviceTotalMem", address_of([](size_t* out) { return answer(out, mock.capacity); })},
+    {"cuDeviceGetAttribute", address_of(attribute)},
+    {"cuDeviceCanAccessPeer", address_of([](int* out, int gpu) { return answer(out, gpu == 0); })},
+    {"cuCtxEnablePeerAccess", address_of([] { return answer(&mock.peer_access, true); })},
+    {"cuCtxDisablePeerAccess", address_of([] { return answer(&mock.peer_access, false); })},
+    {"cuMemPoolSetAccess", address_of([](void*, CUmemAccessDesc* access) {
+       return answer(&mock.pool_access, access->flags);
+     })},
+    {"cuDevicePrimaryCtxRetain", address_of([](CUcontext* out, int gpu) {
+       ++mock.open_contexts;
+       return answer(out, 0x10UL + gpu);
+     })},
+    {"cuDevicePrimaryCtxRelease",
+     address_of([] { return answer(&mock.open_contexts, mock.open_contexts - 1); })},
+    {"cuCtxGetCurrent", address_of([](CUcontext* out) { return answer(out, contexts[depth]); })},
+    {"cuCtxSetCurrent", address_of([](CUcontext next) { return answer(&contexts[depth], next); })},
+    {"cuCtxPushCurrent",
+     address_of([](CUcontext next) { return answer(&contexts[++depth], next); })},
+    {"cuCtxPopCurrent", address_of([](CUcontext* out) { return answer(out, contexts[depth--]); })},
+    {"cuCtxGetDevice",
+     address_of([](int* out) { return answer(out, (uintptr_t)contexts[depth] - 0x10); })},
+    {"cuStreamCreateWithPriority", address_of(create_object)},
+    {"cuStreamDestroy", address_of(destroy_object)},
+    {"cuStreamSynchronize", address_of([] { return mock.wait_result; })},
+    {"cuEventCreate", address_of(create_object)},
+    {"cuEventDestroy", address_of(destroy_object)},
+    {"cuMemGetInfo",
+     address_of([](size_t* out) { return answer(out, mock.capacity - mock.allocated); })},
+    {"cuMemAlloc", address_of(allocate)},
+    {"cuMemAllocFromPoolAsync", address_of(allocate)},
+    {"cuMemHostAlloc", address_of(allocate)},
+    {"cuMemFree", address_of(deallocate)},
+    {"cuMemFreeAsync", address_of(deallocate)},
+    {"cuMemFreeHost", address_of(deallocate)},
+    {"cuMemcpyAsync", address_of(copy)},
+    {"cuMemcpyHtoDAsync", address_of(copy)},
+    {"cuMemcpyDtoHAsync", address_of(copy)},
+};
+
+}  // namespace
+
+CUresult cuInit(unsigned /*flags*/) { return mock.init_result; }
+CUresult cuDriverGetVersion(int* out) { return answer(out, mock.version); }
+CUresult cuGetErrorName(CUresult /*error*/, const char** out) { return answer(out, "MOCK_ERROR"); }
+CUresult cuGetErrorString(CUresult /*error*/, const char** out) { return answer(out, "mocked"); }
+
+CUresult cuGetProcAddress(const char* name, void** out, int /*version*/, cuuint64_t /*flags*/,
+                          CUdriverProcAddressQueryResult* /*status*/) {
+  if (std::strcmp(name, mock.missing_function) == 0) return answer(out, nullptr);
+  const auto found = functions.find(name);
+  return answer(out, found != functions.end() ? found->second : address_of(succeed));
+}

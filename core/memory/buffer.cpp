@@ -52,9 +52,9 @@ void tn_buffer::dispose(void* object) {
 
 tn_buffer::~tn_buffer() {
   if (memory_ && !device->origin.inherited()) deallocate_in_order();
-  if (give_back == nullptr) return;
+  if (memory_) return;
   users_.each([](Queue& queue) { queue.drain(); });
-  give_back(lender);
+  if (give_back != nullptr) give_back(lender);
 }
 
 // Frees on the last stream that used the buffer, behind the work of any others.

@@ -45,3 +45,28 @@ add_test(NAME abi.exports COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/exports.sh
   ${PROJECT_SOURCE_DIR}/abi/include $<TARGET_FILE:tenon> ${CMAKE_C_COMPILER})
 add_test(NAME process.installation COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/installation.sh
   ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR} ${CMAKE_COMMAND} ${CMAKE_C_COMPILER} "${CMAKE_C_FLAGS}")
+
+# The samples of one language in a page of the manual, in order, as the body of a test program.
+function(add_manual_test page language header)
+  set(path ${PROJECT_SOURCE_DIR}/docs/${page}.md)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
+  file(READ ${path} rest)
+  while(rest MATCHES "```${language}\n([^`]*)```(.*)")
+    string(APPEND samples "${CMAKE_MATCH_1}")
+    set(rest "${CMAKE_MATCH_2}")
+  endwhile()
+  if(NOT DEFINED samples)
+    message(FATAL_ERROR "${path} has no ${language} samples")
+  endif()
+  set(name manual-${page}-${language})
+  configure_file(manual.in ${name}.${language} @ONLY)
+  add_executable(${name} ${CMAKE_CURRENT_BINARY_DIR}/${name}.${language})
+  target_link_libraries(${name} PRIVATE tenon)
+  target_compile_options(${name} PRIVATE -O0)
+  set_target_properties(${name} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+  add_test(NAME manual.${page}.${language} COMMAND ${name})
+endfunction()
+
+add_manual_test(api c tenon.h)
+add_manual_test(api cpp tenon.hpp)
+add_manual_test(from-ggml cpp tenon.hpp)

@@ -134,6 +134,14 @@ TEST_F(Plans, SharedArenasGrowAndRunsTakeTurns) {
   EXPECT_EQ(mock.live_bytes, large.info().arena_bytes + 12);
 }
 
+TEST_F(Plans, AProfileTimesEachGroupIfTheBackendCan) {
+  const tn::Tensor x = row(cpu, {1}), y = row(cpu, {0});
+  const tn::Plan plan(two_products(8), cpu);
+  EXPECT_EQ(plan.profile({{"x", x}, {"y", y}}).size(), plan.info().groups);
+  EXPECT_EQ(y.read<float>(), Floats{64});
+  EXPECT_FAILS(TN_UNSUPPORTED, "mock:0 cannot time", tn::Plan(two_products(8), gpu).profile({}));
+}
+
 TEST_F(Plans, ThreadsGetTheResultsOfASerialRun) {
   for (const tn::Device& device : {cpu, gpu}) {
     const tn::Arena arena = tn::Arena::create();

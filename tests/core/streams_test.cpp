@@ -94,6 +94,10 @@ TEST_F(Streams, BorrowedMemoryGoesBackAfterItsWork) {
   target.copy_from(0, tn::Buffer::wrap(cpu, data.data(), 8, spoil, &data), 0, 8, gpu.stream());
   EXPECT_EQ(data, Floats({0, 0}));
   EXPECT_EQ(tn::Tensor::view(target, 0, tn::f32, {2}).read<float>(), Floats({5, 6}));
+
+  target.copy_from(0, tn::Buffer::wrap(cpu, data.data(), 8), 0, 8, gpu.stream());
+  data = {7, 8};
+  EXPECT_EQ(tn::Tensor::view(target, 0, tn::f32, {2}).read<float>(), Floats({0, 0}));
 }
 
 TEST_F(Streams, ReleasedStreamsDoNotPileUp) {

@@ -21,7 +21,8 @@ TN_API tn_status tn_buffer_create(tn_device* device, tn_memory_kind kind, uint64
                                   tn_stream* stream, tn_buffer** out_buffer);
 
 /* Borrows memory that the device can address, without a copy: for the CPU, any host memory.
- * `release` may be NULL; it is called when the buffer and all the work on it are gone. */
+ * The buffer's last release waits for the work on it, and then calls `release`, which may be NULL.
+ */
 TN_API tn_status tn_buffer_wrap(tn_device* device, void* address, uint64_t bytes,
                                 tn_release_fn release, void* owner, tn_buffer** out_buffer);
 TN_API void tn_buffer_retain(tn_buffer* buffer);

@@ -22,8 +22,9 @@ typedef struct tn_plan_options {
 
 /* Compiles what the graph's outputs and state writes need. Each op goes where tn_graph_place()
  * asked, else to the device of its constants and state, else to the first of `devices` that
- * supports it. The plan does not need the graph afterwards, and allocates its arena on its first
- * run. `options` may be NULL. */
+ * supports it; a device that lacks the op is passed over at each step. The plan does not need the
+ * graph afterwards, and allocates its arena on its first run. Its last release waits for its queued
+ * runs. `options` may be NULL. */
 TN_API tn_status tn_plan_create(const tn_graph* graph, tn_device* const* devices, uint32_t count,
                                 const tn_plan_options* options, tn_plan** out_plan);
 TN_API void tn_plan_retain(tn_plan* plan);

@@ -6,7 +6,7 @@ namespace {
 
 // Layers of ten ops, of the kinds that a network has.
 tn::Graph layered_graph(int64_t ops) {
-  const tn::Graph graph;
+  tn::Graph graph;
   const tn::Value weights = graph.input("weights", tn::f32, {256, 256});
   const tn::Value bias = graph.input("bias", tn::f32, {256});
   tn::Value x = graph.input("x", tn::f32, {graph.symbol("n", 64), 256});

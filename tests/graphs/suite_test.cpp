@@ -51,7 +51,7 @@ tn::Device open_plugin(const char* path, const std::string& options = "") {
 }
 
 TEST(Conformance, PassesOnAnOddNumberOfThreads) {
-  expect_all_pass(tn::Device::open("cpu", "threads=5"), {});
+  expect_all_pass(tn::Device::open("cpu", "threads=5"), {.sample = 2000});
 }
 
 TEST(Conformance, PassesOnAGpu) {

@@ -50,6 +50,11 @@ std::string one_line(std::string text) {
   return text;
 }
 
+// The core names the node that a plugin declines, and then gives the plugin's reason on a line.
+std::string last_line(const std::string& text) {
+  return text.substr(std::min(text.size(), text.find_first_not_of(' ', text.rfind('\n') + 1)));
+}
+
 class ConformCommand : public cli::Command {
  public:
   void declare(cli::Options& options) override {
@@ -129,7 +134,7 @@ class ConformCommand : public cli::Command {
       const std::string& family = cases[i].scenario->family;
       families.try_emplace(family, Tally{family}).first->second.count(outcomes[i]);
       total.count(outcomes[i]);
-      if (outcomes[i].verdict == Verdict::unsupported) ++reasons[outcomes[i].message];
+      if (outcomes[i].verdict == Verdict::unsupported) ++reasons[last_line(outcomes[i].message)];
       if (outcomes[i].verdict != Verdict::failed) continue;
       failures.push(cli::Json::object({{"name", cases[i].name}, {"message", outcomes[i].message}}));
     }
@@ -162,7 +167,7 @@ class ConformCommand : public cli::Command {
         fmt::print("... and {} more reasons, which --json lists\n", reasons.size() - most_shown);
         break;
       }
-      fmt::print("unsupported, {} cases: {}\n", reason.first, one_line(reason.second));
+      fmt::print("unsupported, {} cases: {}\n", reason.first, reason.second);
     }
   }
 

@@ -24,3 +24,5 @@ set_tests_properties(example.two-devices PROPERTIES
 if(TARGET tenon-cuda)
   add_subdirectory(cuda)
 endif()
+
+add_subdirectory(networks)

@@ -60,6 +60,13 @@ TEST(Conformance, PassesOnAGpu) {
   expect_all_pass(best, {});
 }
 
+TEST(Conformance, PassesOnTheExamplePluginForWhatItClaims) {
+  const Results results = run_selection({}, {[] { return open_plugin(EXAMPLE_PLUGIN); }});
+  EXPECT_EQ(results.messages(Verdict::failed), "");
+  EXPECT_GT(results.count(Verdict::passed), 100);
+  EXPECT_EQ(results.count(Verdict::not_run), 0);
+}
+
 class CpuTarget : public testing::TestWithParam<const char*> {};
 
 TEST_P(CpuTarget, Passes) {

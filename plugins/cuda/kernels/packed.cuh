@@ -7,13 +7,15 @@
 namespace tenon::cuda {
 
 // A lane's 32 fields of `bits` bits are `bits` words. Four neighbouring elements, a quad, lie at
-// one shift in the four bytes of a word, so that one mask spreads them out.
+// one shift in the four bytes of a word, so that one mask spreads them out. They lie in the order
+// 0, 2, 1, 3, so that another mask yields two neighbours as a pair of halves.
 template <int bits>
 struct Fields {
   static constexpr int vector_words = bits > 4 ? 4 : bits;
   static constexpr u32 mask = ((1u << bits) - 1) * 0x01010101u;
   static constexpr int bytes = 2 * 32 * 4 * bits;  // for the 16 rows of a slab
 
+  static TN_INLINE constexpr int place_of(int element) { return element % 2 * 2 + element / 2 % 2; }
   static TN_INLINE constexpr int word_of(int quad) { return quad * bits / 8; }
   static TN_INLINE constexpr int shift_of(int quad) { return quad * bits % 8; }
   static TN_INLINE constexpr int byte_of(int half, int lane, int word) {
@@ -31,9 +33,13 @@ struct Fields {
     }
   }
 
+  TN_INLINE u32 word_with(int quad) const {
+    return words[word_of(quad) / vector_words].items[word_of(quad) % vector_words];
+  }
+
   // A quad's fields, one in each byte from bit `to` up.
   TN_INLINE u32 quad(int index, int to) const {
-    const u32 word = words[word_of(index) / vector_words].items[word_of(index) % vector_words];
+    const u32 word = word_with(index);
     const int shift = shift_of(index) - to;
     return (shift >= 0 ? word >> shift : word << -shift) & mask << to;
   }
@@ -42,7 +48,7 @@ struct Fields {
   static TN_INLINE int at(const char* plane, int row, int column) {
     const int quad = column % 32 / 4;
     const int word = byte_of(row / 8, row % 8 * 4 + column / 32, word_of(quad));
-    return u8(plane[word + column % 4]) >> shift_of(quad) & ((1 << bits) - 1);
+    return u8(plane[word + place_of(column)]) >> shift_of(quad) & ((1 << bits) - 1);
   }
 };
 
@@ -92,6 +98,8 @@ struct Slab {
 template <class F>
 struct Codes {
   static constexpr int groups = 32 / F::group;
+  // Such codes need no assembling, and can be used wherever in their byte they lie.
+  static constexpr bool is_one_field = F::high_bits == 0 && F::levels == blocks::Levels::offset;
   static constexpr bool is_signed = F::levels != blocks::Levels::offset;
 
   typename Slab<F>::Low low;

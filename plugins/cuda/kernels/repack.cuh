@@ -13,7 +13,8 @@ TN_INLINE void write_fields(char* plane, int half, const int (&codes)[32], int f
     TN_UNROLL
     for (int i = 0; i < 32; ++i) {
       const u32 field = codes[i] >> first_bit & ((1 << bits) - 1);
-      words[Fields<bits>::word_of(i / 4)] |= field << (Fields<bits>::shift_of(i / 4) + i % 4 * 8);
+      words[Fields<bits>::word_of(i / 4)] |=
+          field << (Fields<bits>::shift_of(i / 4) + Fields<bits>::place_of(i) * 8);
     }
     TN_UNROLL
     for (int i = 0; i < bits; ++i) {

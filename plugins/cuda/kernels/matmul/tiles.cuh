@@ -35,22 +35,26 @@ struct Division {
   }
 };
 
-// C has tokens, streams, warps, stages, slabs, batch, bulk, warpgroups and scaled. numbers[0] and
-// numbers[1] are as for stage_rows(), and numbers[2] is where in scratch the shared sums go.
+// C has tokens, streams, warps, stages, slabs, batch, doubled, bulk, warpgroups and scaled.
+// numbers[0] and numbers[1] are as for stage_rows(), and numbers[2] is where in scratch the shared
+// sums go.
 template <class C, class S>
 struct TileProduct {
   using W = typename S::Weights;
   using U = Units<S, C::streams>;
   using Epilogue = typename S::Epilogue;
   static constexpr int streams = C::streams, tokens = C::tokens, stages = C::stages;
-  static constexpr u32 slabs = C::slabs;
-  static constexpr int row_bytes = tokens * slab_columns * 2;
+  // With few tokens there is room to take a chunk of two slabs as one, which halves the upkeep.
+  static constexpr int doubled = C::doubled ? 2 : 1;
+  static constexpr u32 slabs = C::slabs / doubled;
+  static constexpr int weight_bytes = C::doubled ? W::chunk_bytes : W::slab_bytes;
+  static constexpr int row_bytes = doubled * tokens * slab_columns * 2;
   static constexpr int warp_row_bytes = row_bytes / C::warps;
   static constexpr int pitch = streams * tile_rows + 4;
 
   struct Shared {
     char rows[stages][row_bytes];
-    char weights[stages][C::warps][streams][W::slab_bytes];
+    char weights[stages][C::warps][streams][weight_bytes];
     float results[C::warps][16][pitch];
     u64 full[stages], empty[stages];
   };
@@ -98,11 +102,17 @@ struct TileProduct {
   TN_INLINE void fetch() {
     const int stage = cursor.stage;
     if (weights && cursor.step < steps) {
-      if constexpr (C::bulk) full(stage).arrive_expecting(streams * W::slab_bytes + warp_row_bytes);
+      if constexpr (C::bulk) full(stage).arrive_expecting(streams * weight_bytes + warp_row_bytes);
       TN_UNROLL
       for (int s = 0; s < streams; ++s) {
-        W::fetch_slab(copies<(tokens < 64)>(stage), shared.weights[stage][warp][s],
-                      S::matrix(a, s % S::weight_count, 0), cursor.tiles[s], cursor.slab);
+        const auto engine = copies<(tokens < 64)>(stage);
+        const char* matrix = S::matrix(a, s % S::weight_count, 0);
+        char* to = shared.weights[stage][warp][s];
+        if constexpr (C::doubled) {
+          W::fetch_chunk(engine, to, matrix, cursor.tiles[s], cursor.slab);
+        } else {
+          W::fetch_slab(engine, to, matrix, cursor.tiles[s], cursor.slab);
+        }
       }
     }
     if (activations && cursor.step < steps) {
@@ -128,7 +138,8 @@ struct TileProduct {
 
   TN_INLINE void load_fragments(Fragments& fragments, int stage, u32 slab) const {
     TN_UNROLL
-    for (int s = 0; s < streams; ++s) fragments[s].load(shared.weights[stage][warp][s], slab);
+    for (int s = 0; s < streams; ++s)
+      fragments[s].load(shared.weights[stage][warp][s], slab, C::doubled);
   }
 
   // Once every warp is done with the step before this one, its stage takes a later step.
@@ -177,14 +188,15 @@ struct TileProduct {
       __syncthreads();
       fetch<true, true>();
     }
-    Fragments fragments;
-    load_fragments(fragments, stage, slab);
     const int token = lane_id() / 16 * 8 + lane_id() % 8;
+    Fragments fragments;
     TN_UNROLL
-    for (int t = 0; t < 8; ++t) {
+    for (int t = 0; t < 8 * doubled; ++t) {
+      if (t % 8 == 0) load_fragments(fragments, stage, C::doubled ? t / 8 : slab);
+      if (C::bulk && t == 4 * doubled) refill(step);
       u32 weights[streams][4];
       TN_UNROLL
-      for (int s = 0; s < streams; ++s) fragments[s].get(t, weights[s]);
+      for (int s = 0; s < streams; ++s) fragments[s].get(t % 8, weights[s]);
       const int piece = (t % 4 * 2 + lane_id() / 8 % 2) ^ token % 8;
       TN_UNROLL
       for (int first = 0; first < tokens; first += 16) {
@@ -197,10 +209,7 @@ struct TileProduct {
         }
       }
     }
-    if constexpr (C::bulk) {
-      empty(stage).arrive();
-      refill(step);
-    }
+    if constexpr (C::bulk) empty(stage).arrive();
   }
 
   // Where a block leaves this warp's sums of a shared piece. It shares at most its first and last.

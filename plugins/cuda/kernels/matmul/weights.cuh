@@ -8,7 +8,8 @@
 
 namespace tenon::cuda {
 
-// One row of activations in shared memory, as signed bytes with a scale for each 32.
+// One row of activations in shared memory, as signed bytes with a scale for each 32. Each
+// four are in the order of a quad's fields.
 template <int depth>
 struct ByteActivations {
   static constexpr int padded = ceil_div(depth, slab_columns) * slab_columns;
@@ -33,8 +34,8 @@ struct ByteActivations {
       const auto code = [&](int i) {
         return bits_of(fmaf(values[4 * w + i], inverse, 12582912.f));
       };
-      words[w] = __byte_perm(__byte_perm(code(0), code(1), 0x40),
-                             __byte_perm(code(2), code(3), 0x40), 0x5410);
+      words[w] = __byte_perm(__byte_perm(code(0), code(2), 0x40),
+                             __byte_perm(code(1), code(3), 0x40), 0x5410);
       sum = __dp4a(int(words[w]), 0x01010101, sum);
     }
     sum += __shfl_xor_sync(all_lanes, sum, 1);
@@ -86,6 +87,22 @@ struct PackedWeights {
     copies.template copy<slab_bytes>(to, chunk + slab % Layout::chunk_slabs * Layout::code_bytes);
   }
 
+  static TN_INLINE int group_dot(const Codes<F>& codes, const u32 (&x)[8], int g) {
+    constexpr int quads = 8 / Codes<F>::groups;
+    int dots[2] = {};
+    TN_UNROLL
+    for (int q = g * quads; q < (g + 1) * quads; ++q) {
+      if constexpr (Codes<F>::is_one_field) {
+        // Odd quads stay one field higher, which saves shifting them.
+        const u32 fields = codes.low.quad(q, q % 2 * F::low_bits);
+        asm("dp4a.u32.s32 %0, %1, %2, %0;" : "+r"(dots[q % 2]) : "r"(fields), "r"(x[q]));
+      } else {
+        dots[0] = __dp4a(int(codes.quad(q)), int(x[q]), dots[0]);
+      }
+    }
+    return dots[0] + (dots[1] >> F::low_bits);
+  }
+
   // Adds this lane's share of a chunk to the sums of rows g and g + 8.
   static TN_INLINE void dot(const char* copy, const Activations& x, int chunk, float (&sums)[2]) {
     constexpr int groups = Codes<F>::groups;
@@ -105,12 +122,7 @@ struct PackedWeights {
         float zeros = 0, mins = 0;
         TN_UNROLL
         for (int g = 0; g < groups; ++g) {
-          int dot = 0;
-          TN_UNROLL
-          for (int q = g * 8 / groups; q < (g + 1) * 8 / groups; ++q) {
-            dot = __dp4a(int(codes.quad(q)), int(quads[q]), dot);
-          }
-          whole += dot * codes.multipliers[g];
+          whole += group_dot(codes, quads, g) * codes.multipliers[g];
           const float total = groups == 1 ? halves.x + halves.y : g == 0 ? halves.x : halves.y;
           zeros = g == 0 ? float(codes.multipliers[g]) * total
                          : fmaf(codes.multipliers[g], total, zeros);
@@ -131,11 +143,13 @@ struct PackedWeights {
     Codes<F> codes[2];
     u32 scales[2][groups], biases[2][groups];
 
-    TN_INLINE void load(const char* copy, u32 slab) {
+    // `copy` holds the slab's whole chunk, or else that slab alone.
+    TN_INLINE void load(const char* copy, u32 slab, bool whole_chunk) {
+      const int index = slab % Layout::chunk_slabs;
       TN_UNROLL
       for (int half = 0; half < 2; ++half) {
         Codes<F>& own = codes[half];
-        own.load(Slab<F>::alone(copy, slab % Layout::chunk_slabs), half);
+        own.load(whole_chunk ? Slab<F>::in_chunk(copy, index) : Slab<F>::alone(copy, index), half);
         TN_UNROLL
         for (int g = 0; g < groups; ++g) {
           const float scale = own.factor * float(own.multipliers[g]);
@@ -146,20 +160,29 @@ struct PackedWeights {
       }
     }
 
-    TN_INLINE void get(int t, u32 (&a)[4]) const {
-      // Under the high byte 0x64, a byte b is the half 1024 + b.
-      constexpr u32 zero = (0x6400 + (Codes<F>::is_signed ? 128 : F::zero)) * 0x10001;
-      TN_UNROLL
-      for (int half = 0; half < 2; ++half) {
-        const u32 quad = codes[half].quad(t) ^ (Codes<F>::is_signed ? 0x80808080 : 0);
-        const int g = t * groups / 8;
-        TN_UNROLL
-        for (int pair = 0; pair < 2; ++pair) {
-          const u32 levels =
-              pair_sub(__byte_perm(quad, 0x64646464, pair == 0 ? 0x4140 : 0x4342), zero);
-          a[pair * 2 + half] = pair_fma(levels, scales[half][g], biases[half][g]);
-        }
+    // A field at bit b of a half with the exponent 10 - b adds its value to that power of two.
+    static TN_INLINE u32 levels(const Codes<F>& own, int t, int pair) {
+      if constexpr (Codes<F>::is_one_field) {
+        const int bit = Slab<F>::Low::shift_of(t);
+        const u32 power = ((25 - bit) << 10) * 0x10001;
+        const u32 mask = (Slab<F>::Low::mask & 0xff00ff) << bit;
+        u32 both;
+        asm("lop3.b32 %0, %1, %2, %3, 0xea;"
+            : "=r"(both)
+            : "r"(own.low.word_with(t) >> 8 * pair), "r"(mask), "r"(power));
+        return pair_sub(both, power + (F::zero << bit) * 0x10001);
+      } else {
+        const u32 quad = own.quad(t) ^ (Codes<F>::is_signed ? 0x80808080 : 0);
+        const u32 zero = (0x6400 + (Codes<F>::is_signed ? 128 : F::zero)) * 0x10001;
+        return pair_sub(__byte_perm(quad, 0x64646464, pair == 0 ? 0x4240 : 0x4341), zero);
       }
+    }
+
+    TN_INLINE void get(int t, u32 (&a)[4]) const {
+      const int g = t * groups / 8;
+      TN_UNROLL
+      for (int i = 0; i < 4; ++i)
+        a[i] = pair_fma(levels(codes[i % 2], t, i / 2), scales[i % 2][g], biases[i % 2][g]);
     }
   };
 };
@@ -243,7 +266,7 @@ struct DenseWeights {
   struct Fragments {
     Vector<u32, 4> words[2][4];
 
-    TN_INLINE void load(const char* copy, u32 /*slab*/) {
+    TN_INLINE void load(const char* copy, u32 /*slab*/, bool /*whole_chunk*/) {
       TN_UNROLL
       for (int i = 0; i < 8; ++i) {
         words[i / 4][i % 4] =

@@ -48,10 +48,7 @@ Step multiply_by_rows(Blueprint& blueprint, const Product& product) {
   const int64_t padded = round_up(matmul.depth.constant(), slab_columns);
   const int64_t activation_bytes = packed ? padded / 32 * 44 : padded * 4;
 
-  // With half of the shared memory, the next kernel can start beside this one.
-  const int64_t half = (chip.shared_bytes + 1024) / 2 - 1024;
-  const int64_t wanted =
-      chip.tuned("row_shared", chip.overlaps_kernels() ? half : chip.shared_bytes);
+  const int64_t wanted = chip.tuned("row_shared", chip.shared_bytes);
   constexpr int64_t static_bytes = 1024;  // at most, for the activation's reductions
 
   std::vector<RowSection> sections;
@@ -101,7 +98,9 @@ Step multiply_by_rows(Blueprint& blueprint, const Product& product) {
         stages, kept, packed && chip.tuned("row_bulk", chip.is_hopper() ? 1 : 0) != 0, first_block);
     first_block += section.blocks();
   }
-  const KernelId kernel = out.finish({threads, static_cast<int>(shared_bytes), 2}, body);
+  if (chip.is_hopper()) shared_bytes = std::max(shared_bytes, chip.tuned("row_least", 0));
+  const KernelId kernel =
+      out.finish({threads, static_cast<int>(shared_bytes), threads > 512 ? 1 : 2}, body);
   return [=, rows = product.all_rows()](Launcher& run) { run.launch(kernel, blocks * run(rows)); };
 }
 

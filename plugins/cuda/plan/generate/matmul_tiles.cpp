@@ -8,6 +8,7 @@ namespace {
 
 struct TileSection {
   int streams;
+  bool doubled;
   int64_t stages;
   int64_t column_tiles;  // pieces for each `tokens` rows
   int64_t shared_bytes;
@@ -30,13 +31,20 @@ std::optional<TileVariant> fit_variant(const Blueprint& blueprint, const Product
   for (const sdk::Matmul::Section* section : product.sections) {
     const SectionSizes sizes(blueprint, *section);
     const int streams = tokens >= blueprint.chip.tuned("tile_double", 64) ? 2 : sizes.streams;
-    const int64_t stage_bytes = tokens * slab_columns * 2 + warps * streams * sizes.slab_bytes + 16;
     const int64_t result_bytes = warps * 16 * (streams * tile_rows + 4) * 4;
-    const int64_t stages =
-        std::min((room - result_bytes) / stage_bytes, blueprint.chip.tuned("tile_stages", 8));
+    const auto stage_bytes = [&](bool doubled) {
+      return (doubled ? 2 : 1) * tokens * slab_columns * 2 +
+             warps * streams * (doubled ? sizes.chunk_bytes : sizes.slab_bytes) + 16;
+    };
+    const bool doubled =
+        tokens < blueprint.chip.tuned("tile_warpgroups", 64) &&
+        sizes.chunk_columns > slab_columns &&
+        blueprint.chip.tuned("tile_doubled", 3) * stage_bytes(true) + result_bytes <= room;
+    const int64_t stages = std::min((room - result_bytes) / stage_bytes(doubled),
+                                    blueprint.chip.tuned("tile_stages", 8));
     if (stages < 2) return std::nullopt;
-    variant.sections.push_back({streams, stages, ceil_div(sizes.units(streams), warps),
-                                stages * stage_bytes + result_bytes});
+    variant.sections.push_back({streams, doubled, stages, ceil_div(sizes.units(streams), warps),
+                                stages * stage_bytes(doubled) + result_bytes});
   }
   return variant;
 }
@@ -50,7 +58,11 @@ std::optional<TileVariant> make_variant(Blueprint& blueprint, const Product& pro
                      chip.tuned("tile_small", 0) != 0;
   if (small)
     variant = fit_variant(blueprint, product, tokens, 8, (chip.shared_bytes + 1024) / 2 - 1024);
-  for (int warps = tokens <= 32 && hopper ? chip.tuned("tile_warps", 16) : 8;
+  for (int warps =
+           tokens <= 32 && hopper
+               ? chip.tuned(product.sections[0]->weights.size() > 1 ? "tile_warps2" : "tile_warps",
+                            product.sections[0]->weights.size() > 1 ? 8 : 16)
+               : 8;
        !variant && warps >= (tokens > 32 || hopper ? 4 : 2); warps /= 2) {
     variant = fit_variant(blueprint, product, tokens, warps, chip.shared_bytes);
   }
@@ -69,8 +81,9 @@ std::optional<TileVariant> make_variant(Blueprint& blueprint, const Product& pro
         "batch = {};",
         tokens, section.streams, variant->warps, section.stages,
         ceil_div(product.matmul.depth.constant(), slab_columns), chip.tuned("tile_batch", 2));
-    out.line("  static constexpr bool bulk = {}, warpgroups = {}, scaled = {};\n}};", hopper,
-             hopper && tokens >= chip.tuned("tile_warpgroups", 64), product.dense_type != TN_BF16);
+    out.line("  static constexpr bool doubled = {}, bulk = {}, warpgroups = {}, scaled = {};\n}};",
+             section.doubled, hopper, hopper && tokens >= chip.tuned("tile_warpgroups", 64),
+             product.dense_type != TN_BF16);
     body += fmt::format("\n  if (multiply_tiles<C{0}, S{0}, {0}>(a, first)) return;", i);
     shared_bytes = std::max(shared_bytes, section.shared_bytes);
   }
@@ -81,13 +94,16 @@ std::optional<TileVariant> make_variant(Blueprint& blueprint, const Product& pro
 
 // Shares `pieces` among at most `blocks`, as the two numbers that multiply_tiles() takes. Sharing a
 // piece evens out the work, but costs a round trip through memory for each block that takes part.
-std::pair<int64_t, int64_t> divide(int64_t pieces, int64_t slabs, int64_t blocks, int tokens) {
+std::pair<int64_t, int64_t> divide(int64_t pieces, int64_t all_slabs, int step_slabs,
+                                   int64_t blocks, int tokens) {
+  const int64_t slabs = all_slabs / step_slabs;
   const int64_t rest = pieces % blocks;
   int64_t share = slabs;
   auto least = static_cast<double>(slabs);
   for (int64_t trial = ceil_div(rest * slabs, blocks); trial > 0 && trial < slabs; ++trial) {
     const int64_t takers = ceil_div(slabs, trial) + (slabs % trial != 0 ? 1 : 0);
-    const double cost = static_cast<double>(trial) + 2 + static_cast<double>(takers * tokens) / 96;
+    const double cost =
+        static_cast<double>(trial) + (2 + static_cast<double>(takers * tokens) / 96) / step_slabs;
     if (cost < least) least = cost, share = trial;
   }
   if (pieces < blocks) blocks = ceil_div(rest * slabs, share);
@@ -144,7 +160,8 @@ Step multiply_by_tiles(Blueprint& blueprint, const Product& product, int64_t few
       const int64_t own =
           std::max<int64_t>(variant.blocks * section.column_tiles * section.streams / work, 1);
       std::tie(numbers[3 + 2 * i], numbers[4 + 2 * i]) =
-          divide(section.column_tiles * ceil_div(rows, variant.tokens), slabs, own, variant.tokens);
+          divide(section.column_tiles * ceil_div(rows, variant.tokens), slabs,
+                 section.doubled ? 2 : 1, own, variant.tokens);
       blocks += static_cast<uint32_t>(numbers[3 + 2 * i]);
     }
     run.launch(variant.kernel, blocks, numbers);

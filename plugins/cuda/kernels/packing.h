@@ -28,6 +28,11 @@ struct Packing {
   static constexpr int slab_bytes = code_bytes + header_bytes;
   static constexpr int chunk_bytes = chunk_slabs * code_bytes + header_bytes;
   static_assert(chunk_slabs <= 2);
+
+  // Kernels take chunks of one slab in twos, where a row has an even number of them.
+  static constexpr int joined(i64 columns) {
+    return chunk_slabs == 1 && (columns + slab_columns - 1) / slab_columns % 2 == 0 ? 2 : 1;
+  }
 };
 
 }  // namespace tenon::cuda

@@ -112,10 +112,11 @@ void Blas::multiply(const DenseProduct& product, const Memory& memory, CUstream 
       operand(product.x, memory.x, product.rows, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES);
   const auto result = matrix_layout(memory.result_type, product.columns, product.rows,
                                     product.columns, product.batch, product.columns * product.rows);
-  for (const auto alignment :
-       {CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES}) {
-    prefer(alignment, alignment_of(memory.result, memory.result_type, product.columns, 0));
-  }
+  const void* addend = memory.addend != nullptr ? memory.addend : memory.result;
+  prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES,
+         alignment_of(addend, memory.result_type, product.columns, 0));
+  prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES,
+         alignment_of(memory.result, memory.result_type, product.columns, 0));
   prefer(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, uint64_t{blas_workspace_bytes});
   // The other ways to split a sum would round it to the result's type on the way.
   prefer(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
@@ -127,10 +128,9 @@ void Blas::multiply(const DenseProduct& product, const Memory& memory, CUstream 
                                          result.get(), result.get(), preference.get(), 1, &choice,
                                          &found));
   if (found == 0) check_blas(CUBLAS_STATUS_NOT_SUPPORTED);
-  const float one = 1;
-  const float zero = 0;
-  check_blas(lt().Matmul(handle_.get(), operation.get(), &one, memory.weights, left.get(), memory.x,
-                         right.get(), &zero, memory.result, result.get(), memory.result,
+  const float kept = memory.addend != nullptr ? 1 : 0;
+  check_blas(lt().Matmul(handle_.get(), operation.get(), &product.scale, memory.weights, left.get(),
+                         memory.x, right.get(), &kept, addend, result.get(), memory.result,
                          result.get(), &choice.algo, memory.workspace, blas_workspace_bytes,
                          stream));
 }

@@ -23,6 +23,7 @@ class Blas {
     tn_type result_type;
     const void* x;
     const void* weights;
+    const void* addend;  // may be null
     void* result;
     void* workspace;
   };

@@ -4,11 +4,23 @@
 #include "plugins/cuda/plan/plan.h"
 
 namespace tenon::cuda {
+namespace {
+
+void check_supported(const tn_node& node) {
+  sdk::check_supported(node);
+  if (node.op != TN_OP_ATTENTION) return;
+  const tn_dim* keys = node.inputs[1]->shape;
+  if (node.shape[2] < 0 || keys[2] < 0 || keys[3] < 0)
+    fail(TN_UNSUPPORTED,
+         "attention: on CUDA, the numbers of heads and their size cannot be symbols");
+}
+
+}  // namespace
 
 void fill_plan_functions(tn_plugin& table) {
   using sdk::guarded;
   table.supports = [](void*, const tn_node* node) {
-    return guarded([&] { sdk::check_supported(*node); });
+    return guarded([&] { check_supported(*node); });
   };
   table.plan_create = [](void* device, const tn_part* part, void** out_plan,
                          uint64_t* out_arena_bytes) {
@@ -20,6 +32,11 @@ void fill_plan_functions(tn_plugin& table) {
   };
   table.plan_run = [](void* plan, const tn_run* run, void* stream) {
     return guarded([&] { static_cast<Plan*>(plan)->run(*run, *static_cast<Stream*>(stream)); });
+  };
+  table.plan_profile = [](void* plan, const tn_run* run, void* stream, double* out_seconds) {
+    return guarded([&] {
+      static_cast<Plan*>(plan)->profile(*run, *static_cast<Stream*>(stream), out_seconds);
+    });
   };
   table.plan_group = [](void* plan, uint32_t index, tn_group_info* out_info) {
     return static_cast<Plan*>(plan)->blueprint().schedule.describe_group(index, out_info);

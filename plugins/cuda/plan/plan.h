@@ -1,46 +1,43 @@
 // A compiled part of a graph on a GPU: launches that are replayed as one CUDA graph.
 #pragma once
 
+#include <climits>
 #include <list>
 
-#include "plugins/cuda/plan/workshop.h"
+#include "plugins/cuda/plan/queue.h"
 
 namespace tenon::cuda {
 
 class Plan {
  public:
-  Plan(Device& device, const tn_part& part);
-  ~Plan();
+  Plan(Device& device, const tn_part& part)
+      : device_(device), loaded_(device, part), slot_count_(part.slot_count) {}
 
-  const Blueprint& blueprint() const { return blueprint_; }
+  const Blueprint& blueprint() const { return loaded_.blueprint; }
   void run(const tn_run& run, Stream& stream);
 
- private:
-  class Queue;
+  // Runs, waits, and gives the time from each group's inputs being ready to the next one's.
+  void profile(const tn_run& run, Stream& stream, double* seconds);
 
-  // What the launches were for one set of addresses and symbols.
+ private:
+  using Graph = std::shared_ptr<CUgraphExec_st>;
+
+  // The launches for one set of addresses and symbols.
   struct Replay {
     std::vector<int64_t> bindings;
-    std::shared_ptr<CUgraphExec_st> graph;  // null until these bindings come a second time
+    Graph graph;  // null until these bindings come a second time
   };
 
-  // Returns the number of launches.
-  int enqueue(const tn_run& run, CUstream stream, Fault* fault);
-  void record(Replay& replay, const tn_run& run, Fault* fault);
+  // What `enqueue` puts on a stream, as a graph: `spare` if that can be updated to it.
+  Graph record(const std::function<void(CUstream)>& enqueue, Graph spare) const;
 
   Device& device_;
-  Workshop& workshop_;
-  Blueprint blueprint_;
+  LoadedBlueprint loaded_;
   uint32_t slot_count_;
-  std::vector<std::shared_ptr<const Function>> functions_;
-  std::shared_ptr<void> tickets_;
-  std::shared_ptr<void> clocks_;
-  std::vector<std::pair<size_t, int64_t>> launched_;
-
+  int effort_ = INT_MAX;       // of the last run that was launched directly
   std::list<Replay> replays_;  // the latest first
-  std::shared_ptr<CUgraphExec_st> spare_graph_;
-  std::vector<int64_t> words_;  // reused, so that a run allocates nothing
-  std::vector<int64_t> bindings_;
+  Graph spare_graph_;
+  std::vector<int64_t> bindings_;  // kept, so that a run allocates nothing
 };
 
 }  // namespace tenon::cuda

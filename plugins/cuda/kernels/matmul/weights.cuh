@@ -65,9 +65,16 @@ struct PackedWeights {
   using Matrix = Packed<F, rows, depth>;
   using Activations = ByteActivations<depth>;
   using Operand = F16;
-  static constexpr int chunks = Matrix::chunks;
-  static constexpr int chunk_bytes = Layout::chunk_bytes;
+  static constexpr int joined = Layout::joined(depth);
+  static constexpr int chunks = Matrix::chunks / joined;
+  static constexpr int chunk_slabs = joined * Layout::chunk_slabs;
+  static constexpr int chunk_bytes = joined * Layout::chunk_bytes;
   static constexpr int slab_bytes = Layout::slab_bytes;
+
+  static TN_INLINE Slab<F> slab_in(const char* chunk, int index) {
+    return Slab<F>::in_chunk(chunk + index / Layout::chunk_slabs * Layout::chunk_bytes,
+                             index % Layout::chunk_slabs);
+  }
 
   // `offset` counts elements, and is that of a whole matrix.
   static TN_INLINE const char* matrix(const char* base, i64 offset) {
@@ -83,7 +90,8 @@ struct PackedWeights {
   template <class Copies>
   static TN_INLINE void fetch_slab(Copies copies, char* to, const char* matrix, int tile,
                                    u32 slab) {
-    const char* chunk = matrix + i64(tile * chunks + slab / Layout::chunk_slabs) * chunk_bytes;
+    const char* chunk =
+        matrix + i64(tile * int{Matrix::chunks} + slab / Layout::chunk_slabs) * Layout::chunk_bytes;
     copies.template copy<slab_bytes>(to, chunk + slab % Layout::chunk_slabs * Layout::code_bytes);
   }
 
@@ -107,8 +115,8 @@ struct PackedWeights {
   static TN_INLINE void dot(const char* copy, const Activations& x, int chunk, float (&sums)[2]) {
     constexpr int groups = Codes<F>::groups;
     TN_UNROLL
-    for (int s = 0; s < Layout::chunk_slabs; ++s) {
-      const int slab = chunk * Layout::chunk_slabs + s;
+    for (int s = 0; s < chunk_slabs; ++s) {
+      const int slab = chunk * chunk_slabs + s;
       const int c = lane_id() % 4;
       const uint4 first = x.bytes[slab][0][c], last = x.bytes[slab][1][c];
       const u32 quads[8] = {first.x, first.y, first.z, first.w, last.x, last.y, last.z, last.w};
@@ -117,7 +125,7 @@ struct PackedWeights {
       TN_UNROLL
       for (int half = 0; half < 2; ++half) {
         Codes<F> codes;
-        codes.load(Slab<F>::in_chunk(copy, s), half);
+        codes.load(slab_in(copy, s), half);
         int whole = 0;
         float zeros = 0, mins = 0;
         TN_UNROLL
@@ -145,11 +153,12 @@ struct PackedWeights {
 
     // `copy` holds the slab's whole chunk, or else that slab alone.
     TN_INLINE void load(const char* copy, u32 slab, bool whole_chunk) {
-      const int index = slab % Layout::chunk_slabs;
       TN_UNROLL
       for (int half = 0; half < 2; ++half) {
         Codes<F>& own = codes[half];
-        own.load(whole_chunk ? Slab<F>::in_chunk(copy, index) : Slab<F>::alone(copy, index), half);
+        own.load(
+            whole_chunk ? slab_in(copy, slab) : Slab<F>::alone(copy, slab % Layout::chunk_slabs),
+            half);
         TN_UNROLL
         for (int g = 0; g < groups; ++g) {
           const float scale = own.factor * float(own.multipliers[g]);

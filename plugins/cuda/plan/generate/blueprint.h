@@ -27,8 +27,8 @@ struct Place {
   int64_t offset = 0;
 };
 
-// For each of a batch, result [rows, columns] = x [rows, depth] times the transpose of weights
-// [columns, depth].
+// For each of a batch, result [rows, columns] = scale times x [rows, depth] times the transpose of
+// weights [columns, depth], plus an addend.
 struct DenseProduct {
   struct Operand {
     Place place;
@@ -41,6 +41,8 @@ struct DenseProduct {
   Place result;  // contiguous
   Place workspace;
   bool tf32;
+  float scale = 1;
+  std::optional<Place> addend;  // of the result's type and layout
 };
 
 constexpr int64_t blas_workspace_bytes = 32 << 20;

@@ -91,8 +91,9 @@ SectionSizes::SectionSizes(const Blueprint& blueprint, const sdk::Matmul::Sectio
   chunk_bytes = slab_bytes = tile_rows * 256;
   if (!is_quantized(type)) return;
   visit_format(type, [&]<class F>(F) {
-    chunk_columns = Packing<F>::chunk_columns;
-    chunk_bytes = Packing<F>::chunk_bytes;
+    const int joined = Packing<F>::joined(section.weights[0].shape.back().constant());
+    chunk_columns = joined * Packing<F>::chunk_columns;
+    chunk_bytes = joined * Packing<F>::chunk_bytes;
     slab_bytes = Packing<F>::slab_bytes;
   });
 }

@@ -47,6 +47,46 @@ std::optional<BlasOperand> blas_weights(const Blueprint& blueprint, const sdk::M
                          {product(matmul.batch), weight.shape.end()[-2], matmul.depth});
 }
 
+// An epilogue that cuBLASLt can do itself: store(scale * product + addend).
+struct BlasEpilogue {
+  sdk::Instruction store;
+  float scale = 1;
+  std::optional<sdk::Instruction> addend;
+};
+
+std::optional<BlasEpilogue> as_blas_epilogue(const Blueprint& blueprint,
+                                             const sdk::Program& program, tn_type operand_type) {
+  using Kind = sdk::Instruction::Kind;
+  BlasEpilogue epilogue{program.code.back()};
+  const tn_type type = epilogue.store.type;
+  const auto is_plain = [&](const sdk::Instruction& access) {
+    return access.args[0] == sdk::no_register &&
+           blueprint.schedule.storages[access.storage].type == type &&
+           sdk::is_contiguous(program.shape, access.layout);
+  };
+  if (!is_plain(epilogue.store) || (type != TN_F32 && type != operand_type)) return std::nullopt;
+
+  // If the value is `op` of an instruction of this kind and something else, moves on to the latter.
+  const sdk::Instruction* value = &program.code[epilogue.store.args[1]];
+  const auto peel = [&](tn_op op, Kind kind) -> const sdk::Instruction* {
+    for (size_t side = 0; side < 2 && value->op == op; ++side) {
+      const sdk::Instruction* operand = &program.code[value->args[side]];
+      if (operand->kind != kind) continue;
+      value = &program.code[value->args[1 - side]];
+      return operand;
+    }
+    return nullptr;
+  };
+  if (value->kind == Kind::cast && value->type == type) value = &program.code[value->args[0]];
+  if (const sdk::Instruction* addend = peel(TN_OP_ADD, Kind::load)) epilogue.addend = *addend;
+  if (const sdk::Instruction* scale = peel(TN_OP_MUL, Kind::number))
+    epilogue.scale = static_cast<float>(scale->numbers[0]);
+  // With a scale of 0, cuBLASLt would not compute the product, and so lose its NaNs.
+  const bool fits = value->kind == Kind::product && !value->paired && epilogue.scale != 0 &&
+                    (!epilogue.addend || is_plain(*epilogue.addend));
+  return fits ? std::optional(epilogue) : std::nullopt;
+}
+
 class GeneralProduct {
  public:
   GeneralProduct(Blueprint& blueprint, const Product& product)
@@ -109,30 +149,18 @@ class GeneralProduct {
     x_ = {scratch.name(rows_at_, type, {rows, pitch}), 0, pitch, matmul_.rows * pitch, true};
   }
 
-  // The store of an epilogue that does no more than cuBLASLt can.
-  const sdk::Instruction* bare_store(const sdk::Program& epilogue) const {
-    const sdk::Instruction& store = epilogue.code.back();
-    const bool only_rounds =
-        epilogue.code.size() == 2 ||
-        (epilogue.code.size() == 3 && epilogue.code[1].kind == sdk::Instruction::Kind::cast &&
-         epilogue.code[1].type == store.type);
-    const bool bare = blas_ && !scaled_ && only_rounds && !epilogue.code[0].paired &&
-                      store.args[0] == sdk::no_register &&
-                      (store.type == TN_F32 || store.type == product_.dense_type) &&
-                      sdk::is_contiguous(epilogue.shape, store.layout);
-    return bare ? &store : nullptr;
-  }
-
   void add_section(const sdk::Matmul::Section& section, Scratch scratch) {
-    if (const sdk::Instruction* store = bare_store(section.epilogue)) {
-      return add_blas_product(section.weights[0], store->storage, store->layout.offset);
+    if (const auto epilogue =
+            blas_ && !scaled_ ? as_blas_epilogue(blueprint_, section.epilogue, product_.dense_type)
+                              : std::nullopt) {
+      return add_blas_product(section.weights[0], *epilogue);
     }
     const Size points = product_.all_rows() * section.columns;
     std::vector<int64_t> places;
     for (const sdk::View& weight : section.weights) {
       places.push_back(scratch.take(points * 4));
       if (blas_) {
-        add_blas_product(weight, scratch.name(places.back(), TN_F32, {points}), 0);
+        add_blas_product(weight, {{.storage = scratch.name(places.back(), TN_F32, {points})}});
       } else {
         add_own_product(weight, places.back());
       }
@@ -149,20 +177,25 @@ class GeneralProduct {
     });
   }
 
-  void add_blas_product(const sdk::View& weight, sdk::StorageId result, const Size& offset) {
-    steps_.emplace_back([=, &matmul = matmul_, x = *x_,
-                         weights = *blas_weights(blueprint_, matmul_, weight),
+  void add_blas_product(const sdk::View& weight, const BlasEpilogue& epilogue) {
+    steps_.emplace_back([=, &matmul = matmul_, x = x_.value(),
+                         weights = blas_weights(blueprint_, matmul_, weight).value(),
                          batch = product(matmul_.batch), columns = weight.shape.end()[-2],
                          workspace = workspace_](Launcher& run) {
+      const auto place = [&](const sdk::Instruction& access) {
+        return Place{access.storage, run(access.layout.offset)};
+      };
       run.multiply({run(batch),
                     run(matmul.rows),
                     run(columns),
                     run(matmul.depth),
                     x.in(run),
                     weights.in(run),
-                    {result, run(offset)},
+                    place(epilogue.store),
                     {workspace},
-                    matmul.tf32});
+                    matmul.tf32,
+                    epilogue.scale,
+                    epilogue.addend ? std::optional(place(*epilogue.addend)) : std::nullopt});
     });
   }
 

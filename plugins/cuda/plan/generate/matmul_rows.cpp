@@ -48,9 +48,6 @@ Step multiply_by_rows(Blueprint& blueprint, const Product& product) {
   const int64_t padded = round_up(matmul.depth.constant(), slab_columns);
   const int64_t activation_bytes = packed ? padded / 32 * 44 : padded * 4;
 
-  const int64_t wanted = chip.tuned("row_shared", chip.shared_bytes);
-  constexpr int64_t static_bytes = 1024;  // at most, for the activation's reductions
-
   std::vector<RowSection> sections;
   int64_t widest_chunk = 0;
   for (const sdk::Matmul::Section* section : product.sections) {
@@ -58,20 +55,15 @@ Step multiply_by_rows(Blueprint& blueprint, const Product& product) {
     sections.push_back({sizes, ceil_div(matmul.depth.constant(), sizes.chunk_columns)});
     widest_chunk = std::max(widest_chunk, sizes.chunk_bytes);
   }
-  const auto ring_room = [&](int64_t total) {
-    return total - activation_bytes - static_bytes - 6 * 1024;
-  };
-  const int64_t room =
-      ring_room(ring_room(wanted) >= 16 * widest_chunk ? wanted : chip.shared_bytes);
+  // The rest is for partial sums and for the activation's reductions.
+  const int64_t room = chip.shared_bytes - activation_bytes - 7 * 1024;
   const auto warps =
       static_cast<int>(std::min(chip.tuned("row_warps", 16), room / (2 * widest_chunk) / 4 * 4));
   if (warps < 4) return {};
   const int threads = warps * 32;
-  share_out_units(
-      sections,
-      std::max<int64_t>(
-          chip.sm_count * chip.tuned("row_blocks", 1) / smallest(blueprint, product.all_rows()), 1),
-      threads);
+  share_out_units(sections,
+                  std::max<int64_t>(chip.sm_count / smallest(blueprint, product.all_rows()), 1),
+                  threads);
 
   Writer out(blueprint, "matmul/one_row.cuh");
   write_program(out, "A", matmul.activation, widest_span(matmul.activation, 8));
@@ -95,12 +87,16 @@ Step multiply_by_rows(Blueprint& blueprint, const Product& product) {
         "\n  if (block < {}) return multiply_one_row<A, S{}, {}, {}, {}, {}, {}, {}>(a, block - "
         "{}, row);",
         first_block + section.blocks(), i, section.sizes.streams, section.block_units, warps,
-        stages, kept, packed && chip.tuned("row_bulk", chip.is_hopper() ? 1 : 0) != 0, first_block);
+        stages, kept, packed && chip.is_hopper(), first_block);
     first_block += section.blocks();
   }
-  if (chip.is_hopper()) shared_bytes = std::max(shared_bytes, chip.tuned("row_least", 0));
-  const KernelId kernel =
-      out.finish({threads, static_cast<int>(shared_bytes), threads > 512 ? 1 : 2}, body);
+  // Blocks that start early take the first SMs that come free, and two on one SM would take twice
+  // as long. With over half of the shared memory, each has its own.
+  if (chip.overlaps_kernels() &&
+      blocks * largest(blueprint, product.matmul.batch.empty() ? 1 : product.all_rows()) <=
+          chip.sm_count)
+    shared_bytes = std::max<int64_t>(shared_bytes, chip.shared_bytes / 2 + 1024);
+  const KernelId kernel = out.finish({threads, static_cast<int>(shared_bytes), 1}, body);
   return [=, rows = product.all_rows()](Launcher& run) { run.launch(kernel, blocks * run(rows)); };
 }
 

@@ -6,6 +6,9 @@
 namespace tenon::cuda {
 namespace {
 
+// From here on, the tensor cores are the limit, and no longer unpacking or memory.
+constexpr int many_tokens = 64;
+
 struct TileSection {
   int streams;
   bool doubled;
@@ -24,22 +27,21 @@ struct TileVariant {
   int64_t part_bytes() const { return warps * 2 * tile_rows * tokens * 4; }
 };
 
-// The variant, if two stages of it fit in `room` bytes of shared memory.
+// The variant, if two stages of it fit in shared memory.
 std::optional<TileVariant> fit_variant(const Blueprint& blueprint, const Product& product,
-                                       int tokens, int warps, int64_t room) {
+                                       int tokens, int warps) {
+  const int64_t room = blueprint.chip.shared_bytes;
   TileVariant variant{tokens, warps, blueprint.chip.sm_count};
   for (const sdk::Matmul::Section* section : product.sections) {
     const SectionSizes sizes(blueprint, *section);
-    const int streams = tokens >= blueprint.chip.tuned("tile_double", 64) ? 2 : sizes.streams;
+    const int streams = tokens >= many_tokens ? 2 : sizes.streams;
     const int64_t result_bytes = warps * 16 * (streams * tile_rows + 4) * 4;
     const auto stage_bytes = [&](bool doubled) {
       return (doubled ? 2 : 1) * tokens * slab_columns * 2 +
              warps * streams * (doubled ? sizes.chunk_bytes : sizes.slab_bytes) + 16;
     };
-    const bool doubled =
-        tokens < blueprint.chip.tuned("tile_warpgroups", 64) &&
-        sizes.chunk_columns > slab_columns &&
-        blueprint.chip.tuned("tile_doubled", 3) * stage_bytes(true) + result_bytes <= room;
+    const bool doubled = tokens < many_tokens && sizes.chunk_columns > slab_columns &&
+                         3 * stage_bytes(true) + result_bytes <= room;
     const int64_t stages = std::min((room - result_bytes) / stage_bytes(doubled),
                                     blueprint.chip.tuned("tile_stages", 8));
     if (stages < 2) return std::nullopt;
@@ -52,22 +54,12 @@ std::optional<TileVariant> fit_variant(const Blueprint& blueprint, const Product
 std::optional<TileVariant> make_variant(Blueprint& blueprint, const Product& product, int tokens) {
   const Chip& chip = blueprint.chip;
   const bool hopper = chip.is_hopper() && product.dense_type == 0;
-  // A small variant leaves room for the next kernel to start beside it.
+  // With few tokens the work is mostly unpacking, which more warps keep busy.
+  int warps = tokens < many_tokens && hopper && product.sections[0]->weights.size() == 1 ? 16 : 8;
   std::optional<TileVariant> variant;
-  const bool small = tokens <= 32 && chip.overlaps_kernels() && product.dense_type == 0 &&
-                     chip.tuned("tile_small", 0) != 0;
-  if (small)
-    variant = fit_variant(blueprint, product, tokens, 8, (chip.shared_bytes + 1024) / 2 - 1024);
-  for (int warps =
-           tokens <= 32 && hopper
-               ? chip.tuned(product.sections[0]->weights.size() > 1 ? "tile_warps2" : "tile_warps",
-                            product.sections[0]->weights.size() > 1 ? 8 : 16)
-               : 8;
-       !variant && warps >= (tokens > 32 || hopper ? 4 : 2); warps /= 2) {
-    variant = fit_variant(blueprint, product, tokens, warps, chip.shared_bytes);
-  }
+  for (; !variant && warps >= (tokens >= many_tokens ? 4 : 2); warps /= 2)
+    variant = fit_variant(blueprint, product, tokens, warps);
   if (!variant) return std::nullopt;
-  if (small) variant->blocks *= chip.tuned("tile_blocks", 1);
 
   Writer out(blueprint, "matmul/tiles.cuh");
   std::string body = "u32 first = 0;";
@@ -82,13 +74,12 @@ std::optional<TileVariant> make_variant(Blueprint& blueprint, const Product& pro
         tokens, section.streams, variant->warps, section.stages,
         ceil_div(product.matmul.depth.constant(), slab_columns), chip.tuned("tile_batch", 2));
     out.line("  static constexpr bool doubled = {}, bulk = {}, warpgroups = {}, scaled = {};\n}};",
-             section.doubled, hopper, hopper && tokens >= chip.tuned("tile_warpgroups", 64),
+             section.doubled, hopper, hopper && tokens >= many_tokens,
              product.dense_type != TN_BF16);
     body += fmt::format("\n  if (multiply_tiles<C{0}, S{0}, {0}>(a, first)) return;", i);
     shared_bytes = std::max(shared_bytes, section.shared_bytes);
   }
-  variant->kernel =
-      out.finish({variant->warps * 32, static_cast<int>(shared_bytes), small ? 2 : 1}, body);
+  variant->kernel = out.finish({variant->warps * 32, static_cast<int>(shared_bytes)}, body);
   return variant;
 }
 

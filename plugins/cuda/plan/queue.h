@@ -1,0 +1,54 @@
+// Launches a blueprint's steps on a stream.
+#pragma once
+
+#include "plugins/cuda/plan/workshop.h"
+
+namespace tenon::cuda {
+
+// A blueprint with what it needs on one device.
+struct LoadedBlueprint {
+  LoadedBlueprint(Device& device, const tn_part& part);
+
+  Workshop& workshop;
+  Blueprint blueprint;
+  std::vector<std::shared_ptr<const Function>> functions;  // one for each kernel
+  std::shared_ptr<void> tickets;
+  std::vector<int64_t> words;  // a kernel's arguments; kept, so that a run allocates nothing
+};
+
+class Queue final : public Launcher {
+ public:
+  Queue(LoadedBlueprint& plan, const tn_run& run, CUstream stream, Fault* fault)
+      : plan_(plan), run_(run), stream_(stream), fault_(fault) {}
+
+  // Returns the host's effort, counted in launches.
+  int run_steps();
+
+  // The same, while the GPU notes in `clocks` when each step began and when the last one ended.
+  // `stamp` is a kernel that does nothing else.
+  void run_timed_steps(const Function& stamp, u64* clocks);
+
+  int64_t operator()(const Size& size) const override;
+  void launch(KernelId id, int64_t blocks, std::span<const int64_t> numbers) override;
+  void multiply(const DenseProduct& product) override;
+  void call(const sdk::Custom& custom) override;
+
+ private:
+  void run_step(size_t index);
+  void start(const Function& function, const Kernel& kernel, int64_t blocks,
+             std::span<const int64_t> numbers);
+  void before_foreign_work();
+  void* address(const Place& place) const;
+
+  LoadedBlueprint& plan_;
+  const sdk::Schedule& schedule_ = plan_.blueprint.schedule;
+  const tn_run& run_;
+  CUstream stream_;
+  Fault* fault_;
+  const Function* stamp_ = nullptr;
+  u64* clock_ = nullptr;  // for the next kernel to fill in
+  bool behind_own_kernel_ = false;
+  int effort_ = 0;
+};
+
+}  // namespace tenon::cuda

@@ -146,23 +146,26 @@ void multiply_panels(FloatRows activations, int64_t rows, const FloatMatrix& wei
   }
 }
 
-// Replaces `count` vectors, a power of two, by the sums of their lanes, in order.
-template <int count>
-HWY_INLINE void sum_each(Floats (&vectors)[count], float* sums) {
-  int left = count;
-  TN_UNROLL
-  for (int width = lanes; width > 1; width /= 2) {
-    TN_UNROLL
-    for (int i = 0; i < count; i += 2) {
-      const Floats high = vectors[std::min(i + 1, left - 1)];
-      if (i < left)
-        vectors[i / 2] =
-            hn::ConcatEven(f32s, high, vectors[i]) + hn::ConcatOdd(f32s, high, vectors[i]);
-    }
-    left = std::max(left / 2, 1);
+constexpr hn::FixedTag<float, dot_columns> four;
+
+template <class Tag, class Vector>
+HWY_INLINE auto sum_of_blocks(Tag /*tag*/, Vector x) {
+  if constexpr (hn::MaxLanes(Tag()) == dot_columns) {
+    return x;
+  } else {
+    constexpr hn::Half<Tag> half;
+    return sum_of_blocks(half, hn::LowerHalf(half, x) + hn::UpperHalf(half, x));
   }
-  TN_UNROLL
-  for (int i = 0; i < count; i += lanes) store(vectors[i / lanes], sums + i);
+}
+
+// The sum of each vector's lanes.
+HWY_INLINE auto sum_each(const Floats (&x)[dot_columns]) {
+  constexpr hn::ScalableTag<double> pairs;
+  const auto fold = [](auto tag, auto a, auto b) TN_LAMBDA {
+    return hn::BitCast(f32s, hn::InterleaveLower(tag, hn::BitCast(tag, a), hn::BitCast(tag, b))) +
+           hn::BitCast(f32s, hn::InterleaveUpper(tag, hn::BitCast(tag, a), hn::BitCast(tag, b)));
+  };
+  return sum_of_blocks(f32s, fold(pairs, fold(f32s, x[0], x[1]), fold(f32s, x[2], x[3])));
 }
 
 // `rows` rows times weights whose depth is contiguous, over the stretch `depth` of it.
@@ -170,9 +173,6 @@ template <int rows, class T>
 HWY_NOINLINE void multiply_dots(FloatRows activations, const FloatMatrix weights, Range depth,
                                 Products products, bool accumulate, Prefetcher& shared_prefetcher) {
   Prefetcher prefetcher = shared_prefetcher;
-  constexpr int count = std::bit_ceil(unsigned{rows * dot_columns});
-  constexpr hn::FixedTag<float, dot_columns> few;
-
   for (int64_t column = 0; column < weights.columns; column += dot_columns) {
     const T* lines[dot_columns];
     TN_UNROLL
@@ -180,9 +180,10 @@ HWY_NOINLINE void multiply_dots(FloatRows activations, const FloatMatrix weights
       lines[c] = static_cast<const T*>(weights.data) +
                  std::min(column + c, weights.columns - 1) * weights.column_stride;
     }
-    Floats sums[count];
+    Floats sums[rows][dot_columns];
     TN_UNROLL
-    for (Floats& sum : sums) sum = splat(0.0F);
+    for (int i = 0; i < rows * dot_columns; ++i)
+      sums[i / dot_columns][i % dot_columns] = splat(0.0F);
     const auto add = [&](const float* x, int64_t k, int64_t length) TN_LAMBDA {
       Floats w[dot_columns];
       TN_UNROLL
@@ -192,7 +193,7 @@ HWY_NOINLINE void multiply_dots(FloatRows activations, const FloatMatrix weights
         const Floats row = load_first(x + r * pitch, length);
         TN_UNROLL
         for (int c = 0; c < dot_columns; ++c) {
-          sums[r * dot_columns + c] = hn::MulAdd(row, w[c], sums[r * dot_columns + c]);
+          sums[r][c] = hn::MulAdd(row, w[c], sums[r][c]);
         }
       }
     };
@@ -205,13 +206,12 @@ HWY_NOINLINE void multiply_dots(FloatRows activations, const FloatMatrix weights
       if (k < end) add(x, k, end - k);
       k = end;
     }
-    HWY_ALIGN float totals[std::max(count, lanes)];
-    sum_each(sums, totals);
+
     TN_UNROLL
     for (int r = 0; r < rows; ++r) {
       float* to = products.data + r * products.stride + column;
-      const auto total = hn::Load(few, totals + r * dot_columns);
-      hn::StoreU(accumulate ? total + hn::LoadU(few, to) : total, few, to);
+      const auto total = sum_each(sums[r]);
+      hn::StoreU(accumulate ? total + hn::LoadU(four, to) : total, four, to);
     }
   }
 

@@ -17,9 +17,18 @@ constexpr int64_t widest_lanes = 16;
 
 // An array of floats or of int64_t. A splat holds just `widest_lanes` equal elements, which stand
 // for any number of them.
-struct Operand {
-  const void* data = nullptr;
-  bool splat = false;
+class Operand {
+ public:
+  // NOLINTNEXTLINE(google-explicit-constructor)
+  Operand(const void* data = nullptr, bool splat = false)
+      : word_(reinterpret_cast<uintptr_t>(data) + splat) {}
+
+  const void* data() const { return reinterpret_cast<const void*>(word_ & ~uintptr_t{1}); }
+  bool splat() const { return (word_ & 1) != 0; }
+
+ private:
+  // One word: copying two that were just stored apart would stall until a tile's stores are done.
+  uintptr_t word_;
 };
 
 // Elementwise work on padded arrays. A float result may overwrite a float operand.

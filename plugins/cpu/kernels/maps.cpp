@@ -11,7 +11,7 @@ using Map = MapKernels::Map;
 template <class T>
 struct Cursor {
   explicit Cursor(const Operand& operand)
-      : at(static_cast<const T*>(operand.data)), step(operand.splat ? 0 : widest_lanes) {}
+      : at(static_cast<const T*>(operand.data())), step(operand.splat() ? 0 : widest_lanes) {}
   const T* at;
   int64_t step;
 };

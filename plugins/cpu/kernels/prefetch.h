@@ -1,7 +1,8 @@
 // Fetching the next weights while the present ones are multiplied.
 #pragma once
 
-#include "common/scalar.h"
+#include <algorithm>
+
 #include "plugins/cpu/arithmetic.h"
 
 namespace tenon::cpu {
@@ -28,14 +29,14 @@ class Prefetcher {
 
   [[gnu::always_inline]] void step(int64_t count = 1) {
     for (due_ += count * pace_; due_ > 0;) {
-      __builtin_prefetch(reinterpret_cast<const void*>(at_), 0, 2);
-      if (left_ > cache_line) {
-        at_ += cache_line;
-        left_ -= cache_line;
-        due_ -= cache_line;
-      } else {
-        at_ += left_ - run_bytes_ + stride_;
-        due_ -= left_;
+      const int64_t bytes = std::min((due_ + cache_line - 1) & -cache_line, left_);
+      for (int64_t i = 0; i < bytes; i += cache_line)
+        __builtin_prefetch(reinterpret_cast<const void*>(at_ + i), 0, 2);
+      at_ += bytes;
+      due_ -= bytes;
+      left_ -= bytes;
+      if (left_ == 0) {
+        at_ += stride_ - run_bytes_;
         left_ = run_bytes_;
       }
     }

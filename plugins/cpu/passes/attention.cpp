@@ -149,6 +149,13 @@ class AttentionPass final : public Pass {
     return lengths_ ? *lengths_->at<int32_t>(context, entry) : keys_.sizes[1];
   }
 
+  // Where a task may take all the heads, a block of them and the next must stay in the cache.
+  int64_t block_keys(int64_t rows) const {
+    if (rows * key_heads_ > most_task_rows) return key_block;
+    const int64_t fitting = (64 << 10) / (key_heads_ * size_ * keys_.element_bytes());
+    return std::clamp<int64_t>(fitting - fitting % panel_width, panel_width, key_block);
+  }
+
   // The keys that any of the rows sees.
   Range visible(int64_t length, Range rows) const {
     const auto position = [&](int64_t row) { return length - queries_.sizes[1] + row / group_; };
@@ -204,8 +211,9 @@ class AttentionPass final : public Pass {
     Range row_keys[most_task_rows];
     for (int64_t i = 0; i < count; ++i) row_keys[i] = visible(length, {task.rows.first + i, 1});
 
-    for (int64_t block = 0; block * key_block < share.count; ++block) {
-      const Range keys = share.piece(block, key_block);
+    const int64_t step = block_keys(task.rows.count);
+    for (int64_t block = 0; block * step < share.count; ++block) {
+      const Range keys = share.piece(block, step);
       // Each head fetches its share of the next block's keys, for all the heads: in memory's order.
       const auto upcoming = [&](const Strided4& cache, int64_t head) {
         const int64_t key = keys.end() + (head - task.heads.first) * keys.count / task.heads.count;

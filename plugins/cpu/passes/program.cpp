@@ -36,7 +36,10 @@ class ProgramPass final : public Pass {
     const int64_t tile_rows = interpreter_.tile_rows(), tile_columns = interpreter_.tile_columns();
     int64_t width = divide_up(task_points, tile_rows);
     if (interpreter_.reduces()) {
-      const int64_t splits = std::max<int64_t>(wanted_blocks / rows_.pieces(tile_rows), 1);
+      const int64_t blocks = rows_.pieces(tile_rows);
+      const bool stays_whole =
+          blocks >= wanted_blocks / 4 && tile_rows * columns_.count <= Interpreter::cached_points;
+      const int64_t splits = stays_whole ? 1 : std::max<int64_t>(wanted_blocks / blocks, 1);
       width = std::max(4 * width, divide_up(columns_.count, splits));
     }
     block_columns_ = std::min(columns_.count, round_up(width, tile_columns));

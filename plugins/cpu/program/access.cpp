@@ -5,9 +5,6 @@
 namespace tenon::cpu {
 namespace {
 
-// Shorter runs are quicker element by element.
-constexpr int64_t shortest_run = 6;
-
 constexpr int64_t cached_bytes = 4 << 20;
 
 // Calls `visit` with an unsigned integer of that many bytes.
@@ -60,10 +57,10 @@ Upcoming Access::upcoming(const Context& context, const Tile& tile) const {
 
 bool Access::check_index(const Request& request) const {
   const Index& index = request.index;
-  const auto* values = static_cast<const int64_t*>(index.values.data);
-  const int64_t count = index.values.splat ? 1
-                        : index.per_row    ? request.tile.rows.count
-                                           : request.tile.size();
+  const auto* values = static_cast<const int64_t*>(index.values.data());
+  const int64_t count = index.values.splat() ? 1
+                        : index.per_row      ? request.tile.rows.count
+                                             : request.tile.size();
   return kernels_.all_below(values, count, index_limit_) ||
          std::all_of(values, values + count, [&](int64_t value) {
            return request.context.bad_index.check(value, index_limit_);
@@ -89,10 +86,10 @@ Access::Pattern Access::prepare(const Request& request) const {
   if (indexed()) {
     if (!check_index(request)) return Pattern::refused;
     const Index& index = request.index;
-    if (!index.values.splat && (!index.per_row || tile.column_major)) return Pattern::scattered;
-    const auto* values = static_cast<const int64_t*>(index.values.data);
+    if (!index.values.splat() && (!index.per_row || tile.column_major)) return Pattern::scattered;
+    const auto* values = static_cast<const int64_t*>(index.values.data());
     for (int64_t i = 0; i < tile.lines().count; ++i)
-      starts[i] += values[index.values.splat ? 0 : i] * index_stride_;
+      starts[i] += values[index.values.splat() ? 0 : i] * index_stride_;
   }
   const bool long_runs = std::min(run.run_length(), length) >= shortest_run;
   const bool readable =
@@ -127,13 +124,13 @@ void Access::for_each_point(const Request& request, Visit visit) const {
   along(tile).list_offsets(tile.along(), 0, request.workspace.offsets);
   const Index index = request.index;
   const bool index_varies =
-      indexed() && !index.values.splat && (!index.per_row || tile.column_major);
+      indexed() && !index.values.splat() && (!index.per_row || tile.column_major);
   for (int64_t line = 0; line < tile.lines().count; ++line) {
     const int64_t start = request.workspace.line_starts[line];
     const int64_t first = line * length;
     if (index_varies) {
       const int64_t* values =
-          static_cast<const int64_t*>(index.values.data) + (index.per_row ? 0 : first);
+          static_cast<const int64_t*>(index.values.data()) + (index.per_row ? 0 : first);
       const int64_t stride = index_stride_;
       for (int64_t i = 0; i < length; ++i)
         visit(first + i, start + offsets[i] + values[i] * stride);

@@ -38,8 +38,8 @@ class Access {
 
   struct Request {
     const Context& context;
-    Workspace workspace;
-    Tile tile;
+    const Workspace& workspace;
+    const Tile& tile;
     Index index;
   };
 
@@ -53,12 +53,22 @@ class Access {
   Upcoming upcoming(const Context& context, const Tile& tile) const;
 
   // Whether neighbouring columns, or neighbouring rows, are neighbours in memory.
-  bool runs_along_columns() const { return columns_.stride() == 1; }
+  bool runs_along_columns() const {
+    return columns_.stride() == 1 && (columns_.run_length() >= shortest_run || !runs_along_rows());
+  }
   bool runs_along_rows() const { return rows_.stride() == 1; }
+
+  // Whether a tile needs a list of its columns' offsets, which its rows can share.
+  bool lists_columns() const {
+    return !columns_.has_one_run() && columns_.run_length() < 2 * shortest_run;
+  }
 
   int64_t element_bytes() const { return element_bytes_; }
 
  private:
+  // Shorter runs are quicker element by element.
+  static constexpr int64_t shortest_run = 6;
+
   bool indexed() const { return instruction_.args[0] != sdk::no_register; }
   const Walk& lines(const Tile& tile) const { return tile.column_major ? columns_ : rows_; }
   const Walk& along(const Tile& tile) const { return tile.column_major ? rows_ : columns_; }

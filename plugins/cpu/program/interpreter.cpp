@@ -46,7 +46,7 @@ auto visit_values(const Step& step, Visit visit) {
 
 template <class T>
 T value_at(const Operand& operand, int64_t index) {
-  return static_cast<const T*>(operand.data)[operand.splat ? 0 : index];
+  return static_cast<const T*>(operand.data())[operand.splat() ? 0 : index];
 }
 
 }  // namespace
@@ -75,7 +75,7 @@ class Interpreter::Execution {
     if (owner_.streaming_) owner_.target_.moves.finish_streams();
   }
 
-  void sweep(const Sweep& steps, Range rows, Range columns) {
+  void sweep(const Sweep& steps, Range rows, Range columns, bool prefetches) {
     for (const Step& step : steps) {
       if (step.action != Action::fold) continue;
       visit_values(step, [&]<class Total>(auto, Total) {
@@ -87,15 +87,13 @@ class Interpreter::Execution {
       const Tile points{rows, piece, owner_.column_major_};
       const Tile tiles[] = {
           {{0, 1}, {0, 1}}, {rows, {0, 1}, true}, {{0, 1}, piece}, points};  // by extent
-      const int prefetching = &steps == &owner_.steps_.per_row
-                                  ? 0
-                                  : aim_prefetchers(points, columns, std::ssize(steps));
+      const int prefetching = prefetches ? aim_prefetchers(points, columns, std::ssize(steps)) : 0;
       for (const Step& step : steps) {
         for (int i = 0; i < prefetching; ++i) prefetchers_[i].step();
         const Operand result = perform(step, tiles[step.extent]);
         if (step.result < 0) continue;
         values_[step.result] =
-            step.extent == uniform && !result.splat ? splat_first(step, result) : result;
+            step.extent == uniform && !result.splat() ? splat_first(step, result) : result;
       }
     }
   }
@@ -127,7 +125,7 @@ class Interpreter::Execution {
   template <class T>
   Operand make_splat(Slot slot, T value) const {
     T* lanes = reinterpret_cast<T*>(buffer<u8>(slot) - splat_bytes);
-    std::fill_n(lanes, widest_lanes, value);
+    fill(value, lanes, widest_lanes);
     return {lanes, true};
   }
 
@@ -144,7 +142,7 @@ class Interpreter::Execution {
   // All the values of an argument, for steps that take no splat.
   const void* spelt_out(const Step& step, Slot slot, int64_t count) const {
     const Operand operand = values_[slot];
-    if (!operand.splat) return operand.data;
+    if (!operand.splat()) return operand.data();
     visit_values(step,
                  [&]<class T>(T, auto) { fill(value_at<T>(operand, 0), buffer<T>(slot), count); });
     return buffer<void>(slot);
@@ -153,7 +151,9 @@ class Interpreter::Execution {
   void fill(float value, float* to, int64_t count) const {
     owner_.target_.moves.fill_floats(value, to, count);
   }
-  static void fill(int64_t value, int64_t* to, int64_t count) { std::fill_n(to, count, value); }
+  void fill(int64_t value, int64_t* to, int64_t count) const {
+    owner_.target_.moves.count_from(value, 0, to, count);
+  }
 
   Access::Request request(const Step& step, const Tile& tile) const {
     return {frame_.context,
@@ -210,7 +210,7 @@ class Interpreter::Execution {
     bool splat = true;
     for (int i = 0; i < 3 && step.args[i] >= 0; ++i) {
       args[i] = values_[step.args[i]];
-      splat &= args[i].splat;
+      splat &= args[i].splat();
     }
     void* result = buffer<u8>(step.result) - (splat ? splat_bytes : 0);
     step.map(args, result, splat ? 1 : tile.size());
@@ -221,9 +221,9 @@ class Interpreter::Execution {
     const Operand operand = values_[step.args[0]];
     const int64_t lines = tile.lines().count, length = tile.along().count;
     const bool along_lines = (step.first_extent == by_row) == tile.column_major;
-    if (operand.splat || (along_lines ? length : lines) == 1) return splat_first(step, operand);
+    if (operand.splat() || (along_lines ? length : lines) == 1) return splat_first(step, operand);
     visit_values(step, [&]<class T>(T, auto) {
-      const auto* from = static_cast<const T*>(operand.data);
+      const auto* from = static_cast<const T*>(operand.data());
       T* to = buffer<T>(step.result);
       if (along_lines) {
         for (int64_t line = 0; line < lines; ++line) std::copy_n(from, length, to + line * length);
@@ -327,15 +327,17 @@ void Interpreter::choose_prefetches() {
 }
 
 void Interpreter::choose_tile() {
-  bool along_columns = false, along_rows = false;
+  bool along_columns = false, along_rows = false, shares_columns = false;
   int64_t stored_bytes = 0;
   for (const Step& step : steps_.whole) {
+    shares_columns |= step.extent == by_column && step.action == Action::map;
     if ((step.action != Action::load && step.action != Action::store) ||
         (step.extent & by_column) == 0)
       continue;
     const Access& access = accesses_[step.item];
     along_columns |= access.runs_along_columns() && (step.extent == by_point || rows_ == 1);
     along_rows |= access.runs_along_rows() && !access.runs_along_columns();
+    shares_columns |= access.lists_columns();
     if (step.action == Action::store) stored_bytes += rows_ * columns_ * access.element_bytes();
   }
   streaming_ = stored_bytes >= streaming_bytes;
@@ -357,13 +359,10 @@ void Interpreter::choose_tile() {
   } else {
     // An epilogue meets only a narrow block of the columns at a time. Several rows in a tile also
     // share the work that depends on the column alone.
-    const bool shares_columns = std::ranges::any_of(steps_.whole, [](const Step& step) {
-      return step.extent == by_column && step.action == Action::map;
-    });
-    tile_columns_ =
-        std::min(columns_, role_ == Role::epilogue || (shares_columns && rows_ > 4) ? narrow_columns
-                                                                                    : plain_tile);
-    tile_rows_ = plain_tile / tile_columns_;
+
+    const bool narrow = role_ == Role::epilogue || (shares_columns && rows_ > 4);
+    tile_columns_ = std::min(columns_, narrow ? narrow_columns : plain_tile);
+    tile_rows_ = (shares_columns ? 2 * plain_tile : plain_tile) / tile_columns_;
   }
   // Whole vectors, so that loads can leave the values where they are.
   if (tile_rows_ > widest_lanes && tile_rows_ < rows_) tile_rows_ -= tile_rows_ % widest_lanes;
@@ -379,21 +378,23 @@ void Interpreter::run(const Frame& frame, Range rows, Range columns) const {
   for (int64_t done = 0; done < rows.count; done += tile_rows_) {
     const Range piece{rows.first + done, std::min(tile_rows_, rows.count - done)};
     if (!needs_sweeps()) {
-      execution.sweep(steps_.whole, piece, columns);
+      execution.sweep(steps_.whole, piece, columns, true);
       continue;
     }
-    for (const Sweep& sweep : steps_.sweeps) execution.sweep(sweep, piece, columns);
-    execution.sweep(steps_.per_row, piece, {0, 1});
+    const bool stays_cached = piece.count * columns.count <= cached_points;
+    for (const Sweep& sweep : steps_.sweeps)
+      execution.sweep(sweep, piece, columns, !stays_cached || &sweep == steps_.sweeps.data());
+    execution.sweep(steps_.per_row, piece, {0, 1}, false);
   }
 }
 
 void Interpreter::run_sweep(const Frame& frame, int sweep, Range rows, Range columns,
                             u8* totals) const {
-  Execution(*this, frame, rows, columns, totals).sweep(steps_.sweeps[sweep], rows, columns);
+  Execution(*this, frame, rows, columns, totals).sweep(steps_.sweeps[sweep], rows, columns, true);
 }
 
 void Interpreter::finish_rows(const Frame& frame, Range rows, u8* totals) const {
-  Execution(*this, frame, rows, {}, totals).sweep(steps_.per_row, rows, {0, 1});
+  Execution(*this, frame, rows, {}, totals).sweep(steps_.per_row, rows, {0, 1}, false);
 }
 
 void Interpreter::merge_totals(int sweep, int64_t rows, u8* totals, int64_t count) const {

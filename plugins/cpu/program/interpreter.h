@@ -29,6 +29,9 @@ struct Frame {
 
 class Interpreter {
  public:
+  // So many floats stay in the second-level cache from one sweep to the next.
+  static constexpr int64_t cached_points = 131072;
+
   enum class Role { alone, activation, epilogue };
 
   Interpreter(const sdk::Program& program, const Setup& setup, Role role);

@@ -83,12 +83,13 @@ void Queue::mark_end() {
 
 void Queue::precede(const tn_plugin& plugin, void* stream) noexcept {
   if (origin_.inherited()) return;
-  const auto by_event = [&] {
+  if (&plugin != plugin_) return drain();
+  const Outcome by_event = attempt([&] {
     const std::shared_lock lock(lifetime_);
     if (open_) mark_end();
     if (open_ || has_event_) call(plugin.stream_wait_event, stream, event_);
-  };
-  if (&plugin != plugin_ || attempt(by_event).status != TN_OK) drain();
+  });
+  if (by_event.status != TN_OK) drain();
 }
 
 bool Queue::postpone(tn_release_fn end, void* object) noexcept {

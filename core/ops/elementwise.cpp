@@ -33,10 +33,12 @@ tn_value* build_unary(tn_op op, tn_value* x, const char* call) {
 
 }  // namespace
 
+// NOLINTBEGIN(bugprone-macro-parentheses): they define functions
 #define TN_BINARY(name, OP) \
   tn_value* tn_##name(tn_value* a, tn_value* b) { return build_binary(TN_OP_##OP, a, b, __func__); }
 #define TN_UNARY(name, OP) \
   tn_value* tn_##name(tn_value* x) { return build_unary(TN_OP_##OP, x, __func__); }
+// NOLINTEND(bugprone-macro-parentheses)
 
 TN_BINARY(add, ADD)
 TN_BINARY(sub, SUB)

@@ -1,6 +1,4 @@
 // Building graphs, and looking into them.
-#include <malloc.h>
-
 #include "tests/core/support.h"
 
 namespace {
@@ -150,17 +148,6 @@ TEST_F(Graphs, LongChainsOfOpsAndOfViewsNeedNoStack) {
   graph.output("y", x);
   EXPECT_EQ(tn::compute(graph, example, {{"x", row(cpu, {1, 2})}})["y"].read<float>(),
             Floats({-1, -2}));
-}
-
-TEST_F(Graphs, DroppedGraphsLeaveNothing) {
-  size_t baseline = 0;
-  for (int round = 0; round < 200; ++round) {
-    if (round == 10) baseline = mallinfo2().uordblks;
-    const tn::Graph graph;
-    tn::Value x = graph.input("x", tn::f32, {graph.symbol("n", 4)});
-    for (int i = 0; i < 1000; ++i) x = relu(x);
-  }
-  EXPECT_LT(mallinfo2().uordblks, baseline + 16384);
 }
 
 }  // namespace

@@ -79,6 +79,13 @@ class Handle {
   Raw* raw_ = nullptr;
 };
 
+namespace detail {
+
+template <class Range, class T>
+concept RangeOf = std::convertible_to<decltype(std::data(std::declval<const Range&>())), const T*>;
+
+}  // namespace detail
+
 // An argument that is a braced list, a vector, an array or a span. It owns nothing, so it is for
 // parameters only.
 template <class T>
@@ -87,9 +94,8 @@ class List {
   List() = default;
   List(const T* data, size_t size) : data_(data), size_(size) {}
   List(std::initializer_list<T> items) : List(items.begin(), items.size()) {}
-  template <class Range>
-  requires std::convertible_to<decltype(std::data(std::declval<const Range&>())), const T*> List(
-      const Range& items)  // NOLINT(google-explicit-constructor)
+  template <detail::RangeOf<T> Range>
+  List(const Range& items)  // NOLINT(google-explicit-constructor)
       : List(std::data(items), std::size(items)) {}
 
   const T* data() const { return data_; }

@@ -102,6 +102,7 @@ std::string explain_as_graphviz(const tn_plan& plan) {
   std::map<uint32_t, std::string> last_writer;  // by cell
   for (size_t index = 0; index < plan.partition.parts.size(); ++index) {
     const Part& part = plan.partition.parts[index];
+    std::vector<uint32_t> cells(part.list.nodes().size());  // by node, for those that have one
     const auto id = [&](uint32_t node) { return cat('n', index, '_', node); };
     const auto link_from = [&](uint32_t cell, const tn_node& node, const std::string& label) {
       if (!last_writer.contains(cell)) return;
@@ -119,9 +120,16 @@ std::string explain_as_graphviz(const tn_plan& plan) {
       for (const tn_node* input : std::span(node->inputs, node->input_count)) {
         edges += cat("  ", id(input->index), " -> ", id(node->index), ";\n");
       }
-      if (!is_boundary(*node) || node->op == TN_OP_CONSTANT) continue;
-      link_from(part.slots[node->slot], *node, "");
-      last_writer[part.slots[node->slot]] = id(node->index);
+      uint32_t& cell = cells[node->index];
+      if (find_op(node->op)->family == Family::write) {
+        cell = cells[node->inputs[0]->index];
+      } else if (is_boundary(*node) && node->op != TN_OP_CONSTANT) {
+        cell = part.slots[node->slot];
+        if (node->op != TN_OP_OUTPUT) link_from(cell, *node, "");
+      } else {
+        continue;
+      }
+      last_writer[cell] = id(node->index);
     }
     // A node may be computed in several groups, but can be drawn in only one.
     std::set<uint32_t> drawn;

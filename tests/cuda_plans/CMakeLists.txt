@@ -6,3 +6,8 @@ add_library(tenon-compiling MODULE compiling_plugin.cpp)
 target_link_libraries(tenon-compiling PRIVATE tenon-cuda-plan)
 tenon_limit_exports(tenon-compiling ${PROJECT_SOURCE_DIR}/cmake/plugin.map)
 set_target_properties(tenon-compiling PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
+tenon_add_test(cuda-plans compile_test.cpp)
+target_link_libraries(test-cuda-plans PRIVATE tenon)
+target_compile_definitions(test-cuda-plans PRIVATE COMPILING_PLUGIN="$<TARGET_FILE:tenon-compiling>")
+add_dependencies(test-cuda-plans tenon-compiling)

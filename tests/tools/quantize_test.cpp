@@ -107,6 +107,16 @@ TEST_P(Quantizing, WeighsEachExpertByItsOwnImportance) {
             0.7 * error_between(decoded("plain.gguf", name), tensors[name], importance));
   EXPECT_EQ(type_in("out.gguf", "blk.0.ffn_down.weight"), "Q4_1");
   EXPECT_EQ(tn::File("out.gguf").get<int>("quantize.imatrix.entries_count"), 1);
+
+  std::string older = packed(1, static_cast<int>(name.size())) + name + packed(4, 512);
+  for (const double sum : sums.values) older += packed(static_cast<float>(sum));
+  write_bytes("im.dat", older + packed(4, 5) + "a.txt");
+  tenon({"quantize", "--imatrix", "im.dat", "in.gguf", "dat.gguf", "Q4_0"});
+  EXPECT_LT(error_between(decoded("dat.gguf", name), decoded("out.gguf", name)), 1e-3);
+  EXPECT_EQ(tn::File("dat.gguf").get<std::string>("quantize.imatrix.dataset"), "a.txt");
+  write_bytes("im.dat", older.substr(0, older.size() - 1));
+  EXPECT_TRUE(failed_with(run({"quantize", "--imatrix", "im.dat", "in.gguf", "dat.gguf", "Q4_0"}),
+                          {"im.dat", "cut short"}));
 }
 
 TEST_P(Quantizing, TakesTensorsOfSeveralPiecesAndSplitFiles) {

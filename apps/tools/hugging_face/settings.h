@@ -25,7 +25,9 @@ class Settings {
   explicit operator bool() const { return !value_->is_null(); }
 
   // Whether Python would take it as true.
-  bool is_on() const { return !value_->empty() && *value_ != false && *value_ != ""; }
+  bool is_on() const {
+    return !value_->empty() && *value_ != false && *value_ != 0 && *value_ != "";
+  }
 
   // A member, which is null if there is none.
   Settings operator[](const std::string& key) const;

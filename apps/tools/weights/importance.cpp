@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <fstream>
 #include <functional>
 
 #include "apps/text/refuse.h"
+#include "apps/text/text_file.h"
 
 namespace tenon::tools {
 namespace {
@@ -13,21 +15,67 @@ namespace {
 constexpr std::string_view sums_suffix = ".in_sum2";
 constexpr const char* counts_suffix = ".counts";
 
-std::vector<float> statistics_in(const tn::File& file, const tn::FileTensor& tensor) {
-  if (tensor.type != tn::f32 || tensor.bytes == 0)
-    refuse(file.path(), "{} must hold F32 numbers", tensor.name);
-  std::vector<float> values(tensor.elements());
-  std::memcpy(values.data(), tensor.data, tensor.bytes);
+std::vector<float> statistics_from(const std::string& path, std::string_view name,
+                                   std::string_view bytes) {
+  std::vector<float> values(bytes.size() / sizeof(float));
+  if (values.empty()) refuse(path, "{} is empty", name);
+  std::memcpy(values.data(), bytes.data(), bytes.size());
   if (!std::all_of(values.begin(), values.end(),
                    [](float x) { return std::isfinite(x) && x >= 0; })) {
-    refuse(file.path(), "{} holds a NaN, an infinity or a negative number", tensor.name);
+    refuse(path, "{} holds a NaN, an infinity or a negative number", name);
   }
   return values;
+}
+
+std::vector<float> statistics_in(const tn::File& file, const tn::FileTensor& tensor) {
+  if (tensor.type != tn::f32) refuse(file.path(), "{} must hold F32 numbers", tensor.name);
+  return statistics_from(file.path(), tensor.name,
+                         {static_cast<const char*>(tensor.data), tensor.bytes});
+}
+
+// llama.cpp's older format has no signature. It starts with two small numbers: the count of entries
+// and the length of the first name.
+bool is_dat_file(const std::string& path) {
+  uint32_t start[2] = {};
+  std::ifstream(path, std::ios::binary).read(reinterpret_cast<char*>(start), sizeof start);
+  return start[0] > 0 && start[0] < 1 << 20 && start[1] > 0 && start[1] < 256;
+}
+
+ImportanceMatrix read_dat_file(const std::string& path) {
+  const std::string bytes = text::read_bytes(path);
+  std::string_view rest = bytes;
+  const auto take = [&](uint64_t count) {
+    if (count > rest.size()) refuse(path, "the file is cut short, at {} bytes", bytes.size());
+    rest.remove_prefix(count);
+    return std::string_view(rest.data() - count, count);
+  };
+  const auto number = [&] {
+    uint32_t value = 0;
+    std::memcpy(&value, take(sizeof value).data(), sizeof value);
+    return value;
+  };
+  ImportanceMatrix matrix;
+  for (uint32_t left = number(); left > 0; --left) {
+    const std::string name(take(number()));
+    const auto calls = static_cast<float>(number());
+    matrix.entries[name] = {statistics_from(path, name, take(number() * sizeof(float))), {calls}};
+  }
+  if (!rest.empty()) matrix.chunk_count = number();
+  if (!rest.empty()) matrix.datasets.emplace_back(take(number()));
+
+  // It counts chunks, not tokens, and does not tell their size: llama-imatrix's default is taken.
+  matrix.chunk_size = 512;
+  for (auto& [name, entry] : matrix.entries) {
+    for (float& sum : entry.sums) sum *= static_cast<float>(matrix.chunk_size);
+    entry.counts[0] *= static_cast<float>(matrix.chunk_size);
+  }
+  return matrix;
 }
 
 }  // namespace
 
 ImportanceMatrix ImportanceMatrix::read(const std::string& path) {
+  if (is_dat_file(path)) return read_dat_file(path);
   const tn::File file(path);
   if (file.get<std::string_view>("general.type", "") != "imatrix") {
     refuse(path, "this is not an importance matrix: its general.type is not 'imatrix'");

@@ -18,7 +18,8 @@ struct ImportanceMatrix {
   uint32_t chunk_count = 0;
   uint32_t chunk_size = 0;
 
-  // Throws if the file is no importance matrix, or holds a number that is negative or not finite.
+  // From GGUF or llama.cpp's older .dat format. Throws if the file is no importance matrix, or
+  // holds a number that is negative or not finite.
   static ImportanceMatrix read(const std::string& path);
 
   // Declares and writes everything; the caller commits.

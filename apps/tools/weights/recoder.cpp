@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <deque>
+#include <future>
 
 #include "apps/text/refuse.h"
 
@@ -15,6 +16,17 @@ int64_t total_rank(const Recoding& recoding) {
   int64_t rank = 0;
   for (const LowRank& update : recoding.updates) rank += update.rank;
   return rank;
+}
+
+// One thread reads a mapped file several times slower than a GPU's bus carries it.
+void copy_in_parallel(char* to, const char* from, uint64_t bytes) {
+  const uint64_t share = std::max<uint64_t>(bytes / 8 + 1, 1 << 21);
+  std::vector<std::future<void>> helpers;
+  for (uint64_t at = share; at < bytes; at += share) {
+    helpers.push_back(std::async(
+        std::launch::async, [=] { std::copy_n(from + at, std::min(share, bytes - at), to + at); }));
+  }
+  std::copy_n(from, std::min(share, bytes), to);
 }
 
 std::string term_name(size_t index) { return "term" + std::to_string(index); }
@@ -70,22 +82,25 @@ const tn::Plan& Recoder::plan_for(const Recoding& recoding, int64_t columns, int
 
 tn::Tensor Recoder::room(Slot& slot, tn::Type type, tn::Dims shape) const {
   const uint64_t bytes = tn::type_bytes(type, shape);
-  if (!slot.device || slot.device.bytes() < bytes) slot.device = tn::Buffer(device_, bytes);
+  if (!slot.device || slot.device.bytes() < bytes) {
+    slot.device = tn::Buffer(device_, bytes);
+    slot.host = is_host_ ? slot.device : tn::Buffer(device_, bytes, {.kind = TN_MEMORY_PINNED});
+  }
   return tn::Tensor::view(slot.device, 0, type, shape);
 }
 
 tn::Tensor Recoder::input(Slot& slot, tn::Type type, tn::Dims shape, const void* data) const {
   if (is_host_) return tn::Tensor::wrap(device_, const_cast<void*>(data), type, shape);
   tn::Tensor tensor = room(slot, type, shape);
-  tensor.write(0, data, tensor.bytes());
+  copy_in_parallel(static_cast<char*>(slot.host.address()), static_cast<const char*>(data),
+                   tensor.bytes());
+  tensor.write(0, slot.host.address(), tensor.bytes());
   return tensor;
 }
 
-const char* Recoder::output(Slot& slot, const tn::Tensor& tensor) const {
-  if (is_host_) return static_cast<const char*>(slot.device.address());
-  slot.host.resize(std::max<size_t>(slot.host.size(), tensor.bytes()));
-  tensor.read(0, slot.host.data(), tensor.bytes());
-  return slot.host.data();
+const char* Recoder::output(const Slot& slot, const tn::Tensor& tensor) const {
+  if (!is_host_) tensor.read(0, slot.host.address(), tensor.bytes());
+  return static_cast<const char*>(slot.host.address());
 }
 
 // `first` counts rows through all matrices.
@@ -104,7 +119,7 @@ const char* Recoder::compute(const Recoding& recoding, int64_t matrix, int64_t f
   for (size_t i = 0; i < recoding.terms.size(); ++i) {
     const Source& source = recoding.terms[i].source;
     bind(term_name(i), source.type, {count, columns},
-         source.rows(first, count, inputs_[term_name(i)].host));
+         source.rows(first, count, inputs_[term_name(i)].scratch));
   }
   // Several updates are one product: the Bs side by side, times the As one under another.
   std::vector<float> a;
@@ -160,7 +175,7 @@ void Recoder::run(const Recoding& recoding, const Sink& sink) {
     const int64_t left = is_uniform ? all_rows - first : extent.rows - first % extent.rows;
     count = std::min(left, piece_rows(extent.columns));
     Slot& result = results_[turn_++ % 2];
-    sink(copies ? source.rows(first, count, result.host)
+    sink(copies ? source.rows(first, count, result.scratch)
                 : compute(recoding, first / extent.rows, first, count, result),
          count * row_bytes);
   }

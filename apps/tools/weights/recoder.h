@@ -55,14 +55,15 @@ class Recoder {
  private:
   // Memory that is reused from piece to piece.
   struct Slot {
-    std::vector<char> host;
+    std::vector<char> scratch;
     tn::Buffer device;
+    tn::Buffer host;  // the same memory, or pinned memory beside it
   };
 
   const tn::Plan& plan_for(const Recoding& recoding, int64_t columns, int64_t rank);
   tn::Tensor room(Slot& slot, tn::Type type, tn::Dims shape) const;
   tn::Tensor input(Slot& slot, tn::Type type, tn::Dims shape, const void* data) const;
-  const char* output(Slot& slot, const tn::Tensor& tensor) const;
+  const char* output(const Slot& slot, const tn::Tensor& tensor) const;
   const char* compute(const Recoding& recoding, int64_t matrix, int64_t first, int64_t count,
                       Slot& result);
   int64_t piece_rows(int64_t columns) const;

@@ -107,6 +107,11 @@ void split_axis(Program& draft, size_t axis, const Shape& sizes) {
   draft.shape.insert(draft.shape.erase(draft.shape.begin() + axis), sizes.begin(), sizes.end());
 }
 
+void append_axis(Program& draft, const Size& size) {
+  insert_unit_axis(draft, draft.shape.size());
+  draft.shape.back() = size;
+}
+
 void permute_axes(Program& draft, std::span<const int64_t> order) {
   change_strides(draft, [&](Shape& strides) { strides = permuted(strides, order); });
   draft.shape = permuted(draft.shape, order);

@@ -13,6 +13,9 @@ namespace tenon::sdk {
 // Replaces one axis by several whose sizes multiply to its own.
 void split_axis(Program& draft, size_t axis, const Shape& sizes);
 
+// Adds a last axis, on which nothing depends.
+void append_axis(Program& draft, const Size& size);
+
 // Axis i becomes what axis order[i] was. Axes that `order` leaves out must have size 1.
 void permute_axes(Program& draft, std::span<const int64_t> order);
 

@@ -64,6 +64,12 @@ TEST_F(Fusing, AChainThroughViewsIsOneGroup) {
   EXPECT_EQ(planned().groups, 1);
 }
 
+TEST_F(Fusing, ANormWrittenOutJoinsTheProductThatReadsIt) {
+  const tn::Value x = graph.input("x", tn::f32, {tokens, 64});
+  graph.output("y", linear(x / sqrt(sum(x * x, -1, true)), weights(tn::f32, 64, 64)));
+  EXPECT_EQ(planned().groups, 1);
+}
+
 TEST_F(Fusing, EqualValuesAreComputedOnce) {
   const tn::Value x = graph.input("x", tn::f32, {tokens, 64});
   graph.output("y", cumsum(x) + cumsum(x));

@@ -104,15 +104,13 @@ class Fusion {
   }
 
   void run() {
-    for (size_t at = groups_.size(); at-- > 0;) {
-      if (alive_[at] && std::holds_alternative<Program>(groups_[at].work))
-        take_in_producers(at, false);
-    }
+    sweep<Program>();
+    // A reduction that has taken in what follows it may now suit a program that came up before.
+    only_reductions_ = true;
+    if (grew_reductions_) sweep<Program>();
+    only_reductions_ = false;
     join_siblings();
-    for (size_t at = groups_.size(); at-- > 0;) {
-      if (alive_[at] && std::holds_alternative<Matmul>(groups_[at].work))
-        take_in_producers(at, true);
-    }
+    sweep<Matmul>();
     std::vector<Group> kept;
     for (size_t at = 0; at < groups_.size(); ++at) {
       if (alive_[at]) kept.push_back(std::move(groups_[at]));
@@ -121,6 +119,14 @@ class Fusion {
   }
 
  private:
+  template <class Work>
+  void sweep() {
+    for (size_t at = groups_.size(); at-- > 0;) {
+      if (alive_[at] && std::holds_alternative<Work>(groups_[at].work))
+        take_in_producers(at, std::is_same_v<Work, Matmul>);
+    }
+  }
+
   void count_reads(const Group& group, int change) {
     for (const Access& access : accesses(group)) {
       if (!access.writes) readers_[access.storage] += change;
@@ -150,14 +156,23 @@ class Fusion {
     }
   }
 
-  // Whether the program's one store fills the storage, in row-major order.
-  bool fills(const Program& program, StorageId storage) const {
-    const std::vector<Access> all = accesses(program);
-    return std::ranges::all_of(all, [&](const Access& access) {
-      return !access.writes ||
-             (access.storage == storage && is_contiguous(program.shape, *access.layout) &&
-              product(program.shape) == product(storages_[storage].shape));
-    });
+  // How the program fills the storage, if that is all that it stores.
+  enum class Filling { no, by_points, by_rows };
+
+  Filling filling(const Program& program, StorageId storage) const {
+    Filling found = Filling::no;
+    for (const Instruction& store : program.code) {
+      if (store.kind != Kind::store) continue;
+      Shape stored = program.shape;
+      for (size_t axis = 0; axis < stored.size(); ++axis) {
+        if (store.layout.strides[axis] == 0) stored[axis] = 1;
+      }
+      if (store.storage != storage || !is_contiguous(stored, store.layout) ||
+          product(stored) != product(storages_[storage].shape))
+        return Filling::no;
+      found = stored == program.shape ? Filling::by_points : Filling::by_rows;
+    }
+    return found;
   }
 
   // Whether a group would read the same at a later place.
@@ -185,7 +200,10 @@ class Fusion {
     Group& consumer = groups_[at];
     Group& producer = groups_[from];
     const Program* source = result_program(producer);
-    if (!alive_[from] || source == nullptr || !fills(*source, storage) || !can_wait(from, at))
+    if (!alive_[from] || source == nullptr) return false;
+    const Filling fills = filling(*source, storage);
+    if (fills == Filling::no || (only_reductions_ && fills != Filling::by_rows) ||
+        !can_wait(from, at))
       return false;
 
     const Program& target = growing(consumer, activation);
@@ -203,7 +221,9 @@ class Fusion {
     bool joined = false;
     if (plain) {
       joined = inline_producer(growing(consumer, activation), *source, trivial);
-    } else if (Group trial = consumer; (joined = join_checked(trial, producer, activation))) {
+    } else if (Group trial = consumer;
+               (joined = fills == Filling::by_rows ? join_reduction(trial, *source, activation)
+                                                   : join_checked(trial, producer, activation))) {
       consumer = std::move(trial);
     }
     count_reads(consumer, 1);
@@ -222,6 +242,19 @@ class Fusion {
       return instruction.kind == Kind::load &&
              storages_[instruction.storage].role == Storage::Role::state;
     });
+  }
+
+  // State that a program both loads and stores would be loaded at each point of the new axis.
+  bool join_reduction(Group& consumer, const Program& producer, bool activation) {
+    auto* program = std::get_if<Program>(&consumer.work);
+    const auto writes_state = [&](const Access& access) {
+      return access.writes && storages_[access.storage].role == Storage::Role::state;
+    };
+    if (activation || program == nullptr || std::ranges::any_of(accesses(consumer), writes_state))
+      return false;
+    const bool joined = inline_reduction(*program, producer) && reductions_agree(*program, nullptr);
+    grew_reductions_ = grew_reductions_ || joined;
+    return joined;
   }
 
   bool join_checked(Group& consumer, const Group& producer, bool activation) const {
@@ -304,6 +337,8 @@ class Fusion {
 
   std::vector<Group>& groups_;
   const std::vector<Storage>& storages_;
+  bool grew_reductions_ = false;
+  bool only_reductions_ = false;
   std::vector<bool> alive_;
   std::vector<int64_t> readers_;              // by storage: its loads and views in living groups
   std::vector<std::vector<size_t>> writers_;  // by storage: the places of the groups that write it

@@ -1,6 +1,7 @@
 #include "plugins/sdk/fuse/inline.h"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "common/types.h"
@@ -150,6 +151,44 @@ bool inline_producer(Program& consumer, const Program& producer, bool may_repeat
   }
   for (size_t i = 0; i < loads.size(); ++i) splice(consumer, loads[i], std::move(copies[i]));
   return true;
+}
+
+// Both sides are rewritten as if the value were stored for every point of its row.
+bool inline_reduction(Program& consumer, Program producer) {
+  const Instruction store = *std::ranges::find(producer.code, Kind::store, &Instruction::kind);
+  const auto is_spread = [](const Layout& layout, int64_t axis) {
+    return layout.strides[axis] == 0;
+  };
+  std::vector<int64_t> order(producer.shape.size());
+  std::iota(order.begin(), order.end(), 0);
+  const auto first_spread = std::stable_partition(
+      order.begin(), order.end(), [&](int64_t axis) { return !is_spread(store.layout, axis); });
+  const Size row = product(permuted(producer.shape, std::span(first_spread, order.end())));
+  permute_axes(producer, order);
+
+  const auto spread_sizes = [&](const Instruction& load) {
+    Shape sizes = consumer.shape;
+    for (int64_t axis = 0; axis < std::ssize(sizes); ++axis) {
+      if (!is_spread(load.layout, axis)) sizes[axis] = 1;
+    }
+    return sizes;
+  };
+  if (product(spread_sizes(
+          *std::ranges::find(consumer.code, store.storage, &Instruction::storage))) == 1) {
+    if (consumer.has(Kind::reduce) || consumer.shape.size() >= most_axes) return false;
+    append_axis(consumer, row);
+  }
+  for (Instruction& load : consumer.code) {
+    if (load.storage != store.storage) continue;
+    const Shape sizes = spread_sizes(load);
+    if (product(sizes) != row) return false;
+    const Shape within = contiguous_strides(sizes);
+    for (size_t axis = 0; axis < sizes.size(); ++axis) {
+      load.layout.strides[axis] = sizes[axis] != 1 ? within[axis] : load.layout.strides[axis] * row;
+    }
+    load.layout.offset *= row;
+  }
+  return inline_producer(consumer, producer, false);
 }
 
 }  // namespace tenon::sdk

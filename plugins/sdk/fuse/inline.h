@@ -22,4 +22,9 @@ std::optional<Traversal> traversal_of(const Shape& shape, const Layout& layout,
 // broadcasts the value.
 bool inline_producer(Program& consumer, const Program& producer, bool may_repeat);
 
+// The same for a producer that stores one value for each row that it reduces. The consumer must
+// either repeat that value for as many points as a row has, or not at all, and then gains an axis.
+// On failure the consumer is spoilt.
+bool inline_reduction(Program& consumer, Program producer);
+
 }  // namespace tenon::sdk

@@ -1,0 +1,112 @@
+// The fused groups of an 8B model, at their real sizes, against the float64 reference. Only at such
+// sizes do blocks take several pieces each and rings go round many times.
+#include <gtest/gtest.h>
+
+#include <thread>
+
+#include "apps/conform/cases/suite.h"
+#include "apps/conform/harness/runner.h"
+
+namespace tenon::conform {
+namespace {
+
+constexpr int64_t wide = 4096;
+constexpr int64_t inner = 14336;
+
+// The reference would take minutes over all tokens, so a spread of them is compared. The backend,
+// whose graph has the symbol, computes them all first.
+class Tokens {
+ public:
+  explicit Tokens(Sketch& s)
+      : s_(s), count_(s.symbol("n")), picks_(s.input(TN_I32, {8}, whole(0, s.number("n") - 1))) {}
+
+  tn::Value input(tn_type type, tn::Shape shape, Data data = {}) {
+    shape.insert(shape.begin(), count_);
+    const tn::Value all = s_.input(type, shape, std::move(data));
+    return count_ < 0 ? all : gather(all, picks_);
+  }
+  void output(tn::Value rows) { s_.output(count_ < 0 ? gather(rows, picks_) : rows); }
+
+ private:
+  Sketch& s_;
+  tn::Dim count_;
+  tn::Value picks_;
+};
+
+tn::Value projected(Sketch& s, tn::Value x, tn_type type, int64_t columns) {
+  return linear(x, s.constant(type, {columns, x.dim(-1)}, weight_data(x.dim(-1))));
+}
+
+tn::Value normalised(Sketch& s, Tokens& tokens) {
+  return rms_norm(tokens.input(TN_F32, {wide}), -1, 1e-5) *
+         s.constant(TN_F32, {wide}, uniform(0.5, 1.5));
+}
+
+std::vector<Scenario> full_size_scenarios() {
+  const Runs steps = sweep("n", {1, 16, 33, 512});
+  std::vector<Scenario> all;
+  const auto add = [&](const std::string& name, const Runs& runs,
+                       std::function<void(Sketch&)> build) {
+    all.push_back({"full size", name, runs, std::move(build)});
+  };
+  for (const tn_type type : {TN_Q4_K, TN_Q4_0, TN_F16}) {
+    const std::string name = tn_type_name(type);
+    add(name + " queries, keys and values", steps, [=](Sketch& s) {
+      Tokens tokens(s);
+      const tn::Value x = normalised(s, tokens);
+      const tn::Value positions = tokens.input(TN_I32, {}, counting(0));
+      const auto heads = [&](tn_type of, int64_t count) {
+        return reshape(projected(s, x, of, count * 128), {x.dim(0), count, 128});
+      };
+      tokens.output(rope(heads(type, 32), positions));
+      tokens.output(cast(rope(heads(type, 8), positions), TN_F16));
+      tokens.output(cast(heads(type == TN_Q4_K ? TN_Q6_K : type, 8), TN_F16));
+    });
+    add(name + " gate", steps, [=](Sketch& s) {
+      Tokens tokens(s);
+      const tn::Value x = normalised(s, tokens);
+      const tn::Value gate = silu(projected(s, x, type, inner));
+      tokens.output(gate * projected(s, x, type, inner));
+    });
+  }
+  for (const tn_type type : {TN_Q4_K, TN_Q6_K, TN_Q8_0}) {
+    for (const int64_t depth : {wide, inner}) {
+      add(std::string(tn_type_name(type)) + " residual from " + std::to_string(depth), steps,
+          [=](Sketch& s) {
+            Tokens tokens(s);
+            const tn::Value change = projected(s, tokens.input(TN_F32, {depth}), type, wide);
+            tokens.output(tokens.input(TN_F32, {wide}) + change);
+          });
+    }
+  }
+  add("logits", sweep("n", {1, 16}), [](Sketch& s) {
+    Tokens tokens(s);
+    tokens.output(projected(s, normalised(s, tokens), TN_Q6_K, 128256));
+  });
+  add("attention", {"n=1 length=256", "n=1 length=8192", "n=16 length=256", "n=512 length=512"},
+      [](Sketch& s) {
+        const tn::Value queries = s.input(TN_F32, {s.symbol("n"), 32, 128});
+        const tn::Value keys = s.input(TN_F16, {8192, 8, 128});
+        const tn::Value values = s.input(TN_F16, {8192, 8, 128});
+        const tn::Value length =
+            s.input(TN_I32, {1}, exactly({static_cast<double>(s.number("length"))}));
+        s.output(attention(queries, keys, values, {.causal = true, .lengths = length}));
+      });
+  return all;
+}
+
+TEST(FullSize, EachGroupMatchesTheReference) {
+  const tn::Device best = tn::Device::best();
+  if (best.info().kind != TN_DEVICE_GPU) GTEST_SKIP() << "there is no GPU";
+  const std::vector<Scenario> scenarios = full_size_scenarios();
+  const std::vector<Case> cases = select_cases(scenarios, {});
+  const std::vector<Outcome> outcomes =
+      run_cases(cases, {[&] { return best; }, std::thread::hardware_concurrency()});
+  ASSERT_FALSE(cases.empty());
+  for (size_t i = 0; i < cases.size(); ++i) {
+    EXPECT_EQ(outcomes[i].verdict, Verdict::passed) << cases[i].name << ": " << outcomes[i].message;
+  }
+}
+
+}  // namespace
+}  // namespace tenon::conform

@@ -41,6 +41,7 @@ add_library(tenon-cuda-base STATIC
   compiler/nvrtc.cpp
   compiler/nvvm.cpp
   compiler/source.cpp
+  device/crew.cpp
   device/device.cpp
   device/event.cpp
   device/memory.cpp

@@ -90,7 +90,7 @@ void fill_memory_functions(tn_plugin& table) {
   };
   table.deallocate = [](void*, void* memory, void* stream) {
     const std::unique_ptr<Allocation> allocation(static_cast<Allocation*>(memory));
-    clean_up(as_stream(stream).context(), [&] {
+    guard(drop_failure, [&] {
       allocation->resource->deallocate(allocation->address, allocation->bytes, as_stream(stream));
     });
   };

@@ -100,6 +100,17 @@ TEST_F(MockDriver, OutOfMemoryLeaksNothing) {
   });
 }
 
+TEST_F(MockDriver, SpareBlocksServeOneStreamAndYieldToNeed) {
+  with_mock([](Mock&) {
+    const tn::Device device = tn::Device::open("cuda:0");
+    const tn::Stream first(device), second(device);
+    void* freed = tn::Buffer(device, 4 << 20, {.stream = first}).address();
+    EXPECT_NE(tn::Buffer(device, 4 << 20, {.stream = second}).address(), freed);
+    EXPECT_EQ(tn::Buffer(device, 4 << 20, {.stream = first}).address(), freed);
+    EXPECT_NO_THROW(tn::Buffer(device, 62 << 20));
+  });
+}
+
 TEST_F(MockDriver, StagedCopiesKeepEveryByte) {
   with_mock([](Mock&) {
     std::vector<int> values((9 << 18) + 3);

@@ -87,7 +87,9 @@ TEST_F(Streams, EventsOrderAndTimeThem) {
   // An event in a released one's place starts afresh.
   stall(stream);
   tn::Event(device).record(stream);
-  EXPECT_TRUE(tn::Event(device).reached());
+  const tn::Event fresh(device);
+  EXPECT_TRUE(fresh.reached());
+  EXPECT_EQ(cuda::driver().EventQuery(static_cast<CUevent>(cu::native(fresh))), CUDA_SUCCESS);
 }
 
 TEST_F(Streams, AnEventCrossesProcesses) {

@@ -3,10 +3,13 @@
 The times are for comparison with those of bench-cuda-calls, on the same machine.
 """
 
+import ctypes
 import json
+import os
 import statistics
 import time
 
+from c_api import Library
 from cuda.bindings import driver
 from cuda.core import Device, LaunchConfig, Program, ProgramOptions, launch
 from numpy import float32, int32
@@ -17,6 +20,15 @@ extern "C" __global__ void saxpy(int n, float a, const float* x, float* y) {
   const int i = blockIdx.x * blockDim.x + threadIdx.x;
   if (i < n) y[i] += a * x[i];
 }"""
+
+
+class Source(ctypes.Structure):
+    _fields_ = (
+        ("size", ctypes.c_uint32),
+        ("language", ctypes.c_int32),
+        ("text", ctypes.c_char_p),
+        ("rest", ctypes.c_uint64 * 4),
+    )
 
 
 def check_facts(score, ours, theirs):
@@ -50,7 +62,7 @@ def median_microseconds(call, wait, rounds=101, calls=200):
     return statistics.median(times)
 
 
-def time_calls(device):
+def time_calls(device, tn):
     device.set_current()
     stream = device.create_stream()
 
@@ -61,24 +73,40 @@ def time_calls(device):
     kernel = build().get_kernel("saxpy")
     buffer = device.allocate(1024, stream=stream)
     config, n, a = LaunchConfig(grid=1, block=32), int32(0), float32(2)
-    for name, call, repeats in [
-        ("launch a kernel", lambda: launch(stream, config, kernel, n, a, buffer, buffer), ()),
-        ("allocate and free 1 MiB", lambda: device.allocate(1 << 20, stream=stream).close(), ()),
-        ("create, record and free an event", stream.record, ()),
-        ("compile a small kernel", build, (21, 1)),
+    for name, call in [
+        ("launch a kernel", lambda: launch(stream, config, kernel, n, a, buffer, buffer)),
+        ("allocate and free 1 MiB", lambda: device.allocate(1 << 20, stream=stream).close()),
+        ("create, record and free an event", stream.record),
     ]:
-        print(f"cuda.core: {name:34} {median_microseconds(call, stream.sync, *repeats):10.3f} us")
+        print(f"cuda.core: {name:34} {median_microseconds(call, stream.sync):10.3f} us")
+
+    # Both in turns and in one process, since they spend their time in the same NVRTC.
+    source = Source(ctypes.sizeof(Source), 0, SAXPY.encode())
+    program = tn.make("cuda_program_create", None, ctypes.byref(source))
+
+    def build_ours():
+        tn.functions.tn_cuda_code_release(tn.make("cuda_program_compile", program, None))
+
+    os.environ["TENON_CACHE_MB"] = "0"
+    turns = [
+        [median_microseconds(call, stream.sync, 1, 1) for call in (build, build_ours)]
+        for _ in range(31)
+    ]
+    theirs, ours = (statistics.median(times) / 1000 for times in zip(*turns, strict=True))
+    print(f"compile a small kernel: cuda.core {theirs:.2f} ms, Tenon {ours:.2f} ms")
 
 
 def main():
-    arguments = parser(__doc__).parse_args()
+    options = parser(__doc__)
+    options.add_argument("--library", default="build/lib/libtenon.so.1")
+    arguments = options.parse_args()
     listed = json.loads(run(arguments.tenon, "devices", "-v", "--json").stdout)["devices"]
     gpus = [device for device in listed if device["backend"] == "cuda"]
     score = Score()
     score.check(len(gpus) == len(Device.get_all_devices()), f"{len(gpus)} GPUs")
     for ours, theirs in zip(gpus, Device.get_all_devices(), strict=True):
         check_facts(score, ours, theirs)
-    time_calls(Device(0))
+    time_calls(Device(0), Library(arguments.library))
     score.finish()
 
 

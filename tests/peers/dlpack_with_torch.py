@@ -5,6 +5,7 @@ import ctypes
 from ctypes import byref, c_char_p, c_double, c_int64, c_void_p, py_object, pythonapi
 
 import torch
+from c_api import Library
 from running import Score
 
 F32 = 1
@@ -19,25 +20,7 @@ class Binding(ctypes.Structure):
     _fields_ = (("name", c_char_p), ("tensor", c_void_p), ("value", c_int64))
 
 
-class Library:
-    def __init__(self, path):
-        self.functions = ctypes.CDLL(path)
-        self.functions.tn_last_error.restype = c_char_p
-
-    def call(self, name, *arguments):
-        if self.functions[f"tn_{name}"](*arguments) != 0:
-            raise RuntimeError(self.functions.tn_last_error().decode())
-
-    def make(self, name, *arguments):
-        made = c_void_p()
-        self.call(name, *arguments, byref(made))
-        return made
-
-    def value(self, name, *arguments):
-        function = self.functions[f"tn_{name}"]
-        function.restype = c_void_p
-        return c_void_p(function(*arguments))
-
+class Exchange(Library):
     def borrow(self, device, tensor):
         """No stream is named to PyTorch, since the plan runs on the one that made the tensor."""
         capsule = py_object(
@@ -110,7 +93,7 @@ def check_round_trip(tn, score, where):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--library", default="build/lib/libtenon.so.1")
-    tn, score = Library(parser.parse_args().library), Score()
+    tn, score = Exchange(parser.parse_args().library), Score()
     check_round_trip(tn, score, "cpu")
     if torch.cuda.is_available():
         with torch.cuda.stream(torch.cuda.Stream()):

@@ -95,7 +95,6 @@ class DeviceRef {
   void after_work(Body&& body) const noexcept {
     clean_up(device_->context(), [&] {
       device_->drain();
-      const BesideCapture beside;
       body();
     });
   }

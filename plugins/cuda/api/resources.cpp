@@ -27,8 +27,8 @@ class AppAllocator final : public MemoryResource {
   Loan loan;
 
  private:
-  void* take(uint64_t bytes, CUstream stream) override {
-    void* address = options_.allocate(options_.user, bytes, stream);
+  void* take(uint64_t bytes, Stream& stream) override {
+    void* address = options_.allocate(options_.user, bytes, stream.handle());
     if (device_pointer(address) % 256 != 0) {
       give_back(address, bytes, stream);
       fail(TN_INVALID_ARGUMENT, "the app's allocator gave ", address,
@@ -37,8 +37,8 @@ class AppAllocator final : public MemoryResource {
     return address;
   }
 
-  void give_back(void* address, uint64_t bytes, CUstream stream) override {
-    options_.deallocate(options_.user, address, bytes, stream);
+  void give_back(void* address, uint64_t bytes, Stream& stream) override {
+    options_.deallocate(options_.user, address, bytes, stream.handle());
   }
 
   tn_cuda_memory_options options_;

@@ -73,13 +73,11 @@ void stream_wrap(tn_device* device, void* native, tn_release_fn release, void* o
 void stream_describe(tn_stream* handle, tn_cuda_stream_info* out_info) {
   Stream& stream = stream_of(handle);
   stream.expose();
-  const ContextScope scope(stream.context());
-  tn_cuda_stream_info info{0, 0, stream.handle(), stream.context(), 0, stream.capturing() ? 1 : 0};
-  unsigned flags = 0;
-  TN_CU(StreamGetFlags, stream.handle(), &flags);
-  TN_CU(StreamGetPriority, stream.handle(), &info.priority);
-  info.blocking = (flags & CU_STREAM_NON_BLOCKING) == 0 ? 1 : 0;
-  write_reply(out_info, info, "out_info");
+  const Stream::Traits traits = stream.traits();
+  write_reply(out_info,
+              {0, traits.priority, stream.handle(), stream.context(),
+               (traits.flags & CU_STREAM_NON_BLOCKING) == 0 ? 1 : 0, stream.capturing() ? 1 : 0},
+              "out_info");
 }
 
 void stream_call(tn_stream* handle, tn_cuda_host_fn function, void* user) {

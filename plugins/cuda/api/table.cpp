@@ -28,6 +28,7 @@ tn_status enter(Function function, Arguments... arguments) noexcept {
     if (((++position, is_missing(arguments)) || ...)) {
       fail(TN_INVALID_ARGUMENT, "argument ", position, " is NULL");
     }
+    release_ended_captures();
     function(arguments...);
   });
 }

@@ -87,6 +87,7 @@ Device::Device(int index, std::string_view options)
     : gpu_(index),
       options_("cuda", options, {"default_stream", "portable", "tune"}),
       context_(gpu_.retain_primary_context()),
+      spare_events_(std::make_unique<SpareEvents>(context())),
       faults_(std::make_shared<FaultPool>(context_)),
       memory_(gpu_.attribute(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED) != 0
                   ? pool_memory(*this, 0)
@@ -121,6 +122,7 @@ void Device::set_pool_access(int peer, bool enabled) {
 
 uint64_t free_bytes(CUcontext context) {
   const ContextScope scope(context);
+  const BesideCapture beside;
   size_t free = 0;
   size_t total = 0;
   TN_CU(MemGetInfo, &free, &total);
@@ -134,7 +136,7 @@ Stream& Device::side_stream() {
 
 std::shared_ptr<Fault> Device::take_fault() { return faults_->take(); }
 
-void Device::add_stream(const Stream& stream) {
+void Device::add_stream(Stream& stream) {
   const std::lock_guard lock(streams_mutex_);
   streams_.push_back(&stream);
 }
@@ -149,14 +151,17 @@ void Device::remove_stream(const Stream& stream) {
   const std::lock_guard lock(streams_mutex_);
   std::erase(streams_, &stream);
   clean_up(context(), [&] {
-    const BesideCapture beside;
     std::erase_if(ends_, [](const auto& end) { return end->reached(); });
     ends_.push_back(mark_end(stream));
   });
 }
 
+void Device::free_spare_blocks() {
+  const std::lock_guard lock(streams_mutex_);
+  for (Stream* stream : streams_) stream->free_spare_blocks();
+}
+
 void Device::drain() {
-  const BesideCapture beside;
   std::unique_lock lock(streams_mutex_);
   std::vector<std::shared_ptr<Event>> ends = ends_;
   for (const Stream* stream : streams_) ends.push_back(mark_end(*stream));

@@ -15,6 +15,7 @@ namespace tenon::cuda {
 
 class Event;
 class MemoryResource;
+class SpareEvents;
 class Staging;
 class Stream;
 
@@ -52,6 +53,7 @@ class Device {
   std::shared_ptr<MemoryResource> memory() const;
   void set_memory(std::shared_ptr<MemoryResource> resource);
 
+  SpareEvents& spare_events() { return *spare_events_; }
   Staging& staging() { return *staging_; }
 
   // Lets kernels on the GPU `peer` use this device's pools, or stops them.
@@ -63,6 +65,7 @@ class Device {
   // Waits for the work that has been queued on any published Stream, even one that is gone.
   // Unlike cuCtxSynchronize, it leaves captures alone.
   void drain();
+  void free_spare_blocks();
 
   // The one `State` of this device, made from it on first need and destroyed before its context.
   // It belongs to the graph compiler.
@@ -78,17 +81,18 @@ class Device {
   class FaultPool;
 
   std::shared_ptr<Fault> take_fault();
-  void add_stream(const Stream& stream);
+  void add_stream(Stream& stream);
   void remove_stream(const Stream& stream);
   std::shared_ptr<Event> mark_end(const Stream& stream);
 
   Gpu gpu_;
   sdk::DeviceOptions options_;
   std::shared_ptr<CUctx_st> context_;
+  std::unique_ptr<SpareEvents> spare_events_;
 
   std::mutex streams_mutex_;
   std::shared_ptr<FaultPool> faults_;
-  std::vector<const Stream*> streams_;
+  std::vector<Stream*> streams_;
   std::vector<std::shared_ptr<Event>> ends_;  // of streams that are gone
 
   mutable std::mutex memory_mutex_;

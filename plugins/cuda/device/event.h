@@ -1,16 +1,41 @@
 // A point in a stream.
 #pragma once
 
+#include <array>
+
 #include "plugins/cuda/device/stream.h"
 
 namespace tenon::cuda {
+
+// Events that are no longer needed, since taking one is several times quicker than creating it.
+class SpareEvents {
+ public:
+  explicit SpareEvents(CUcontext context) : context_(context) {}
+  ~SpareEvents();
+  SpareEvents(const SpareEvents&) = delete;
+  SpareEvents& operator=(const SpareEvents&) = delete;
+
+  // The event may still mark the point that its last user recorded.
+  CUevent take(unsigned flags);
+  void give_back(unsigned flags, CUevent event) noexcept;
+
+ private:
+  struct Shelf {
+    std::array<CUevent, 64> events;
+    size_t count = 0;
+  };
+
+  CUcontext context_;
+  std::mutex mutex_;
+  std::array<Shelf, CU_EVENT_INTERPROCESS> shelves_;  // by flags; shared events are not kept
+};
 
 class Event {
  public:
   // `flags` are the driver's CU_EVENT_*.
   explicit Event(Device& device, unsigned flags = CU_EVENT_DISABLE_TIMING);
 
-  // Takes over `handle`, or with an `owner` borrows it.
+  // Takes over another process's event, or with an `owner` borrows any.
   Event(Device& device, CUevent handle, std::shared_ptr<void> owner);
 
   ~Event();
@@ -18,10 +43,7 @@ class Event {
   Event& operator=(const Event&) = delete;
 
   // For other CUDA code, which may record the event in a capture.
-  CUevent expose() {
-    maybe_captured_ = true;
-    return handle_;
-  }
+  CUevent expose();
 
   void record(const Stream& stream);
   void hold(Stream& stream) const;  // the stream's later work waits for this event
@@ -31,8 +53,10 @@ class Event {
 
  private:
   Device& device_;
-  CUevent handle_ = nullptr;
+  unsigned flags_;
+  CUevent handle_;
   std::shared_ptr<void> owner_;
+  std::atomic<bool> recorded_ = false;  // until then, the driver's event is not asked
   std::atomic<bool> maybe_captured_ = false;
 };
 

@@ -31,7 +31,6 @@ void* new_pinned(uint64_t bytes) {
 
 void delete_unordered(CUcontext context, void* address, bool pinned) {
   clean_up(context, [&] {
-    const BesideCapture beside;
     pinned ? driver().MemFreeHost(address) : driver().MemFree(device_pointer(address));
   });
 }
@@ -57,10 +56,8 @@ class Pool final : public MemoryResource {
   }
 
   ~Pool() override {
-    clean_up(device().context(), [&] {
-      const BesideCapture beside;
-      driver().MemPoolDestroy(pool_);
-    });
+    device().free_spare_blocks();
+    clean_up(device().context(), [&] { driver().MemPoolDestroy(pool_); });
   }
 
   tn_cuda_memory_info describe() const override {
@@ -72,6 +69,7 @@ class Pool final : public MemoryResource {
   }
 
   void trim() override {
+    device().free_spare_blocks();
     device().drain();
     const BesideCapture beside;
     TN_CU(MemPoolTrimTo, pool_, 0);
@@ -85,18 +83,28 @@ class Pool final : public MemoryResource {
   }
 
  private:
-  void* take(uint64_t bytes, CUstream stream) override {
-    // The driver would map all the memory that it has before it gave up.
+  void* take(uint64_t bytes, Stream& stream) override {
+    SpareBlocks* spares = stream.spare_blocks();
+    if (void* address = spares != nullptr ? spares->take(pool_, bytes) : nullptr) return address;
     if (bytes > device().gpu().memory_bytes) return nullptr;
     const BesideCapture beside;
-    CUdeviceptr address = 0;
-    const CUresult result = driver().MemAllocFromPoolAsync(&address, bytes, pool_, stream);
-    return allocated(result, address, "cuMemAllocFromPoolAsync");
+    for (int attempt = 0; attempt < 2; ++attempt) {
+      CUdeviceptr address = 0;
+      const CUresult result =
+          driver().MemAllocFromPoolAsync(&address, bytes, pool_, stream.handle());
+      if (void* taken = allocated(result, address, "cuMemAllocFromPoolAsync")) return taken;
+      // Queued releases may make room. And a pool that has failed holds all of the GPU's memory.
+      trim();
+    }
+    return nullptr;
   }
 
-  void give_back(void* address, uint64_t /*bytes*/, CUstream stream) override {
+  void give_back(void* address, uint64_t bytes, Stream& stream) override {
+    if (SpareBlocks* spares = stream.spare_blocks())
+      address = spares->offer({pool_, bytes, address});
+    if (address == nullptr) return;
     const BesideCapture beside;
-    TN_CU(MemFreeAsync, device_pointer(address), stream);
+    TN_CU(MemFreeAsync, device_pointer(address), stream.handle());
   }
 
   CUmemoryPool pool_ = nullptr;
@@ -110,13 +118,13 @@ class Unordered final : public MemoryResource {
  private:
   bool pinned() const { return describe().kind == TN_CUDA_MEMORY_PINNED; }
 
-  void* take(uint64_t bytes, CUstream /*stream*/) override {
+  void* take(uint64_t bytes, Stream& /*stream*/) override {
     return pinned() ? new_pinned(bytes) : new_plain(bytes);
   }
 
-  void give_back(void* address, uint64_t /*bytes*/, CUstream stream) override {
+  void give_back(void* address, uint64_t /*bytes*/, Stream& stream) override {
     const BesideCapture beside;
-    TN_CU(StreamSynchronize, stream);
+    TN_CU(StreamSynchronize, stream.handle());
     delete_unordered(device().context(), address, pinned());
   }
 };
@@ -138,7 +146,7 @@ void* MemoryResource::allocate(uint64_t bytes, Stream& stream) {
            " are in use");
     }
     const ContextScope scope(stream.context());
-    void* address = take(bytes, stream.handle());
+    void* address = take(bytes, stream);
     if (address == nullptr) fail_out_of_memory(device_, bytes);
     uint64_t peak = peak_;
     while (peak < before + bytes && !peak_.compare_exchange_weak(peak, before + bytes)) {
@@ -152,7 +160,7 @@ void* MemoryResource::allocate(uint64_t bytes, Stream& stream) {
 
 void MemoryResource::deallocate(void* address, uint64_t bytes, Stream& stream) {
   const ContextScope scope(stream.context());
-  give_back(address, bytes, stream.handle());
+  give_back(address, bytes, stream);
   used_ -= bytes;
 }
 

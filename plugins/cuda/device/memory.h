@@ -27,8 +27,8 @@ class MemoryResource {
 
  private:
   // Both are called with the stream's context current. take() returns null when memory runs out.
-  virtual void* take(uint64_t bytes, CUstream stream) = 0;
-  virtual void give_back(void* address, uint64_t bytes, CUstream stream) = 0;
+  virtual void* take(uint64_t bytes, Stream& stream) = 0;
+  virtual void give_back(void* address, uint64_t bytes, Stream& stream) = 0;
 
   Device& device_;
   tn_cuda_memory_kind kind_;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <future>
 #include <thread>
 
 #include "plugins/cuda/device/event.h"
@@ -56,6 +55,7 @@ void Staging::create_lanes(Stream& stream) {
       next += chunk_bytes;
     }
   }
+  crew_.emplace(lanes.size() - 1);
   lanes_ = std::move(lanes);
 }
 
@@ -97,19 +97,11 @@ void Staging::copy(tn_copy_kind kind, void* to, const void* from, uint64_t bytes
   const std::lock_guard lock(mutex_);
   if (lanes_.empty()) create_lanes(stream);
   Job job{static_cast<char*>(to), static_cast<const char*>(from), bytes, stream};
-  const auto work = [&](size_t lane) {
+  crew_->run([&](size_t lane) {
     const ContextScope scope(stream.context());
     const BesideCapture beside;
     (kind == TN_COPY_TO_HOST ? download : upload)(lanes_[lane], job);
-  };
-  const uint64_t lanes = std::min<uint64_t>(lanes_.size(), bytes / chunk_bytes);
-  std::vector<std::future<void>> helpers;
-  for (size_t lane = 1; lane < lanes; ++lane) {
-    // Where no thread can start, the task is deferred and finds nothing left to do.
-    helpers.push_back(std::async(std::launch::async | std::launch::deferred, work, lane));
-  }
-  work(0);
-  for (std::future<void>& helper : helpers) helper.get();
+  });
 }
 
 }  // namespace tenon::cuda

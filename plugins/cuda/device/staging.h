@@ -7,8 +7,10 @@
 #include <array>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <vector>
 
+#include "plugins/cuda/device/crew.h"
 #include "plugins/cuda/driver/driver.h"
 
 namespace tenon::cuda {
@@ -42,6 +44,7 @@ class Staging {
   std::mutex mutex_;
   std::shared_ptr<void> memory_;
   std::vector<Lane> lanes_;
+  std::optional<Crew> crew_;
 };
 
 }  // namespace tenon::cuda

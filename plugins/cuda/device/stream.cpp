@@ -1,6 +1,7 @@
 #include "plugins/cuda/device/stream.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "plugins/cuda/device/staging.h"
 
@@ -17,14 +18,28 @@ void collect_fault(Fault& fault, Fault& first) {
   if (first.kind == no_fault) first = {fault.index, fault.limit, kind};
 }
 
-// The driver's thread may make no CUDA call, and releasing what was captured makes many.
-void release_off_driver_thread(void* holder) {
-  guard(drop_failure, [&] {
-    std::thread([holder] { delete static_cast<std::shared_ptr<Captured>*>(holder); }).detach();
-  });
+// A link in the list of those whose graphs are gone.
+struct ForeignCapture {
+  std::shared_ptr<Captured> captured;
+  ForeignCapture* next = nullptr;
+};
+
+std::atomic<ForeignCapture*> ended_captures = nullptr;
+
+void note_graph_end(void* object) {
+  auto* ended = static_cast<ForeignCapture*>(object);
+  while (!ended_captures.compare_exchange_weak(ended->next, ended)) {
+  }
 }
 
 }  // namespace
+
+void release_ended_captures() {
+  if (ended_captures.load(std::memory_order_relaxed) == nullptr) return;
+  for (ForeignCapture* ended = ended_captures.exchange(nullptr); ended != nullptr;) {
+    delete std::exchange(ended, ended->next);
+  }
+}
 
 void Captured::keep(std::shared_ptr<const void> object) {
   const std::lock_guard lock(mutex_);
@@ -52,18 +67,38 @@ Stream::Stream(Device& device, CUcontext context, unsigned flags, int priority)
 }
 
 Stream::~Stream() {
+  free_spare_blocks();
   if (published_) device_.remove_stream(*this);
   if (owned_) clean_up(context_, [&] { driver().StreamDestroy(handle_); });
 }
 
 void Stream::publish() {
+  traits();
   device_.add_stream(*this);
   published_ = true;
 }
 
+Stream::Traits Stream::traits() {
+  const ContextScope scope(context_);
+  const std::lock_guard lock(mutex_);
+  if (!capturing()) {
+    const BesideCapture beside;
+    TN_CU(StreamGetFlags, handle(), &traits_.flags);
+    TN_CU(StreamGetPriority, handle(), &traits_.priority);
+  }
+  return traits_;
+}
+
+void Stream::free_spare_blocks() {
+  clean_up(context_, [&] {
+    if (!capturing()) spare_blocks_.free_all(handle_);
+  });
+}
+
 bool Stream::ask_capturing() const noexcept {
   CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
-  clean_up(context_, [&] {
+  guard(drop_failure, [&] {
+    const ContextScope scope(context_);
     if (handle() != CU_STREAM_LEGACY) TN_CU(StreamIsCapturing, handle_, &status);
   });
   return status != CU_STREAM_CAPTURE_STATUS_NONE;
@@ -97,7 +132,7 @@ std::shared_ptr<Captured> Stream::captured() {
   }
   auto captured = std::make_shared<Captured>();
   CUuserObject object = nullptr;
-  TN_CU(UserObjectCreate, &object, new std::shared_ptr(captured), release_off_driver_thread, 1,
+  TN_CU(UserObjectCreate, &object, new ForeignCapture{captured}, note_graph_end, 1,
         CU_USER_OBJECT_NO_DESTRUCTOR_SYNC);
   TN_CU(GraphRetainUserObject, graph, object, 1, CU_GRAPH_USER_OBJECT_MOVE);
   capture_into(captured);
@@ -120,6 +155,7 @@ void Stream::wait() {
     watched.swap(watched_);
   }
   const ContextScope scope(context_);
+  const BesideCapture beside;
   TN_CU(StreamSynchronize, handle());
   Fault first{};
   collect_fault(*fault_, first);
@@ -131,6 +167,7 @@ void Stream::wait() {
 
 void Stream::copy(tn_copy_kind kind, void* to, const void* from, uint64_t bytes) {
   const ContextScope scope(context_);
+  const BesideCapture beside;
   if (kind == TN_COPY_ON_DEVICE) {
     // Either end may be pinned memory or another GPU's, which the driver tells from the address.
     TN_CU(MemcpyAsync, device_pointer(to), device_pointer(from), bytes, handle());

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "plugins/cuda/device/device.h"
+#include "plugins/cuda/device/spare_blocks.h"
 
 namespace tenon::cuda {
 
@@ -21,6 +22,11 @@ class Captured {
   std::vector<std::shared_ptr<const void>> objects_;
   std::vector<std::shared_ptr<Fault>> faults_;
 };
+
+// Lets go of what belonged to other libraries' graphs that are gone. The driver tells of that on a
+// thread that may make no CUDA call, and a thread of Tenon's own could run the app's release
+// callbacks while it exits. So this is called on the app's threads, where no lock is held.
+void release_ended_captures();
 
 class Stream {
  public:
@@ -44,6 +50,17 @@ class Stream {
         handle_ == CU_STREAM_PER_THREAD && std::this_thread::get_id() != creator_;
     return elsewhere ? CU_STREAM_LEGACY : handle_;
   }
+
+  // The driver refuses to tell these during a capture, so then they are the last that it told.
+  struct Traits {
+    unsigned flags = CU_STREAM_NON_BLOCKING;
+    int priority = 0;
+  };
+  Traits traits();
+
+  // Only a published stream of Tenon's own has them, since they must be freed before it ends.
+  SpareBlocks* spare_blocks() { return owned_ && published_ ? &spare_blocks_ : nullptr; }
+  void free_spare_blocks();
 
   // The same address serves on the GPU.
   Fault* fault() const { return fault_.get(); }
@@ -87,7 +104,10 @@ class Stream {
   std::shared_ptr<Fault> fault_;
   std::shared_ptr<void> owner_;
 
+  SpareBlocks spare_blocks_;
+
   std::mutex mutex_;
+  Traits traits_;
   std::vector<std::shared_ptr<Fault>> watched_;
   std::weak_ptr<Captured> captured_;
   cuuint64_t captured_id_ = 0;

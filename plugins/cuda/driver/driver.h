@@ -82,12 +82,13 @@ class BesideCapture {
 // For guard(), where nobody is to hear of a failure.
 inline tn_status drop_failure(tn_status status, const char* /*message*/) { return status; }
 
-// For destructors: runs `body` in the context and drops any failure. It does nothing once the
-// context is ruined, the driver has shut down or the process has forked.
+// For destructors: runs `body` in the context, beside any capture, and drops any failure. It does
+// nothing once the context is ruined, the driver has shut down or the process has forked.
 template <class Body>
 void clean_up(CUcontext context, Body&& body) noexcept {
   guard(drop_failure, [&] {
     const ContextScope scope(context);
+    const BesideCapture beside;
     body();
   });
 }

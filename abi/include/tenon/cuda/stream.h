@@ -25,6 +25,8 @@ TN_API tn_status tn_cuda_stream_default(tn_device* device, tn_stream** out_strea
 TN_API tn_status tn_cuda_stream_wrap(tn_device* device, void* native, tn_release_fn release,
                                      void* owner, tn_stream** out_stream);
 
+/* CUDA hides `priority` and `blocking` during a capture: both are 0 if that began before the wrap.
+ */
 typedef struct tn_cuda_stream_info {
   uint32_t size;
   int32_t priority;

@@ -26,6 +26,7 @@ struct JitLink {
   }
 
   std::string identity;
+// NOLINTNEXTLINE(bugprone-macro-parentheses)
 #define TN_DECLARE(name) decltype(&nvJitLink##name) name = nullptr;
   TN_LINKER_FUNCTIONS(TN_DECLARE)
 #undef TN_DECLARE

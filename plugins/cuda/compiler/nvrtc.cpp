@@ -56,6 +56,7 @@ struct Nvrtc {
   std::string identity;
   std::vector<std::string> include_options;
   mutable std::once_flag builtins_loaded;
+// NOLINTNEXTLINE(bugprone-macro-parentheses)
 #define TN_DECLARE(name) decltype(&nvrtc##name) name = nullptr;
   TN_NVRTC_FUNCTIONS(TN_DECLARE)
 #undef TN_DECLARE

@@ -34,6 +34,7 @@ struct Nvvm {
 
   std::string identity;
   std::string libdevice;
+// NOLINTNEXTLINE(bugprone-macro-parentheses)
 #define TN_DECLARE(name) decltype(&nvvm##name) name = nullptr;
   TN_NVVM_FUNCTIONS(TN_DECLARE)
 #undef TN_DECLARE

@@ -10,8 +10,8 @@ namespace tn::cuda {
 
 struct Dim3 {
   Dim3() = default;
-  Dim3(uint32_t wide, uint32_t high = 1, uint32_t deep = 1)
-      : x(wide), y(high), z(deep) {}  // NOLINT(google-explicit-constructor)
+  // NOLINTNEXTLINE(google-explicit-constructor)
+  Dim3(uint32_t wide, uint32_t high = 1, uint32_t deep = 1) : x(wide), y(high), z(deep) {}
 
   uint32_t x = 0, y = 0, z = 0;
 };

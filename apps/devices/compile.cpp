@@ -70,8 +70,8 @@ class Compile : public Command {
     if (arch_.empty() && context.device_id.starts_with("cuda"))
       arch_ = tn::cuda::Gpu(context.device()).arch();
     const bool links = inputs_.size() > 1 || is_object_file(inputs_[0]);
-    if (!names_.empty() && inputs_.size() > 1)
-      throw UsageError("--name takes one file; compile it, then link");
+    if (!names_.empty() && links)
+      throw UsageError("--name takes one source file; compile it, then link");
     const tn::cuda::Code code = links ? link(target) : compile(inputs_[0], target, false);
     code.to_file(output_);
 

@@ -13,8 +13,35 @@ from perplexity_vs_llama_cpp import llama_perplexity
 from random_models import SETTINGS, load, save_random_model
 from running import Score, Tenon, parser, relative_error, run
 
-MIXES = "Q8_0 Q4_0 Q4_1 Q5_0 Q5_1 Q4_K_S Q4_K_M Q5_K_S Q5_K_M Q6_K F16 BF16".split()
-FORMATS = "Q4_0 Q4_1 Q5_0 Q5_1 Q8_0 Q2_K Q3_K Q4_K Q5_K Q6_K IQ4_NL IQ4_XS MXFP4".split()
+MIXES = [
+    "Q8_0",
+    "Q4_0",
+    "Q4_1",
+    "Q5_0",
+    "Q5_1",
+    "Q4_K_S",
+    "Q4_K_M",
+    "Q5_K_S",
+    "Q5_K_M",
+    "Q6_K",
+    "F16",
+    "BF16",
+]
+FORMATS = [
+    "Q4_0",
+    "Q4_1",
+    "Q5_0",
+    "Q5_1",
+    "Q8_0",
+    "Q2_K",
+    "Q3_K",
+    "Q4_K",
+    "Q5_K",
+    "Q6_K",
+    "IQ4_NL",
+    "IQ4_XS",
+    "MXFP4",
+]
 CHUNK = 64
 WIDE = {"hidden_size": 256, "intermediate_size": 320, "num_hidden_layers": 16}
 SETTINGS["llama-wide"] = ("llama", {**SETTINGS["llama"][1], **WIDE})

@@ -74,6 +74,13 @@ def train_sentencepiece(text, folder):
     return folder
 
 
+def restate(original, folder):
+    """The SentencePiece model as transformers saves it, in tokenizer.json alone."""
+    transformers.LlamaTokenizer.from_pretrained(original).save_pretrained(save_model(folder))
+    (folder / "tokenizer.model").unlink(missing_ok=True)
+    return folder
+
+
 def expected_ids(folder, text):
     if (folder / "tokenizer.model").exists():
         return sentencepiece.SentencePieceProcessor(str(folder / "tokenizer.model")).encode(text)
@@ -94,7 +101,8 @@ def main():
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         folders = [train_bpe(family, prose + odd, scratch / family) for family in PATTERNS]
-        folders += [train_sentencepiece(prose, scratch / "sentencepiece"), *arguments.folders]
+        original = train_sentencepiece(prose, scratch / "sentencepiece")
+        folders += [original, restate(original, scratch / "restated"), *arguments.folders]
         for folder in folders:
             tenon("convert", folder, "-o", scratch / "m.gguf")
             words = ["-m", scratch / "m.gguf", "-f", scratch / "text", "--no-bos", "--ids"]

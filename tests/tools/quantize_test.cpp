@@ -98,8 +98,8 @@ TEST_P(Quantizing, WeighsEachExpertByItsOwnImportance) {
   const std::string name = "blk.0.ffn_up_exps.weight";
   Array sums{{2, 256}, std::vector<double>(512, 1)};
   for (int i = 0; i < 256; i += 8) sums.values[i] = sums.values[256 + i + 1] = 1000;
-  std::vector<double> importance;
-  for (int i = 0; i < 2 * 8 * 256; ++i) importance.push_back(sums.values[i / 2048 * 256 + i % 256]);
+  std::vector<double> importance(2 * 8 * 256);
+  for (int i = 0; i < 2 * 8 * 256; ++i) importance[i] = sums.values[i / 2048 * 256 + i % 256];
   write_importance(name, sums, {{2, 1}, {10, 20}});
   tenon({"quantize", "in.gguf", "plain.gguf", "Q4_0"});
   tenon({"quantize", "--imatrix", "im.gguf", "in.gguf", "out.gguf", "Q4_0"});

@@ -90,19 +90,16 @@ struct Meta : tn_meta {
   template <class T>
   std::optional<T> convert(uint64_t index) const {
     return visit(index, []<class From>([[maybe_unused]] From value) -> std::optional<T> {
-      constexpr bool flag = std::is_same_v<T, bool> || std::is_same_v<From, bool>;
-      if constexpr (flag && !std::is_same_v<T, From>) {
-        return std::nullopt;
-      } else if constexpr (!flag && std::is_integral_v<T> && std::is_arithmetic_v<From>) {
-        if constexpr (std::is_integral_v<From>) {
+      if constexpr (std::is_same_v<T, From>) {
+        return value;
+      } else if constexpr (!std::is_same_v<T, bool> && !std::is_same_v<From, bool>) {
+        if constexpr (std::is_integral_v<T> && std::is_integral_v<From>) {
           if (std::in_range<T>(value)) return static_cast<T>(value);
+        } else if constexpr (!std::is_integral_v<T> && std::is_constructible_v<T, From>) {
+          return T(value);
         }
-        return std::nullopt;
-      } else if constexpr (std::is_constructible_v<T, From>) {
-        return T(value);
-      } else {
-        return std::nullopt;
       }
+      return std::nullopt;
     });
   }
 };

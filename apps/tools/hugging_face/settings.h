@@ -26,7 +26,8 @@ class Settings {
 
   // Whether Python would take it as true.
   bool is_on() const {
-    return !value_->empty() && *value_ != false && *value_ != 0 && *value_ != "";
+    return value_->is_string() ? !text().empty()
+                               : !value_->empty() && *value_ != false && *value_ != 0;
   }
 
   // A member, which is null if there is none.

@@ -145,12 +145,22 @@ TEST_F(Programs, LinkingResolvesCallsAndLtoFoldsThem) {
   EXPECT_THAT(folded, testing::Not(HasSubstr("call.uni")));
 }
 
+TEST_F(Programs, SavingFollowsALinkAndLeavesIt) {
+  const cu::Code code = cu::Program(empty_source).compile(for_hopper(TN_CUDA_PTX));
+  fs::create_symlink(write("target", "earlier"), folder / "link");
+  code.to_file((folder / "link").string());
+  EXPECT_TRUE(fs::is_symlink(folder / "link"));
+  EXPECT_EQ(contents(folder / "target"), code.bytes());
+}
+
 TEST_F(Programs, DamagedCodeIsRefused) {
   const cu::Code code = cu::Program(empty_source).compile(for_hopper(TN_CUDA_CUBIN));
   const std::string cubin = code.bytes();
   for (const size_t kept : {size_t{5}, cubin.size() / 2, cubin.size() - 1}) {
     EXPECT_REFUSED(TN_BAD_FILE, "cut short", cu::Code::from_bytes(cubin.substr(0, kept)));
   }
+  EXPECT_REFUSED(TN_BAD_FILE, "cut short",
+                 cu::Code::from_bytes(contents(MOCK_NVML).substr(0, 500)));
   EXPECT_REFUSED(TN_BAD_FILE, "not GPU code", cu::Code::from_bytes(""));
   EXPECT_REFUSED(TN_BAD_FILE, "page.html is not GPU code",
                  cu::Code::from_file(write("page.html", "<html>")));

@@ -69,10 +69,9 @@ class CodeBytes {
 
   tn_cuda_code_kind elf_kind() const {
     const auto header = read<Elf64_Ehdr>(0);
-    if (header.e_machine != EM_CUDA) return TN_CUDA_HOST_OBJECT;
     require(header.e_phoff, uint64_t{header.e_phnum} * header.e_phentsize);
     require(header.e_shoff, uint64_t{header.e_shnum} * header.e_shentsize);
-    return TN_CUDA_CUBIN;
+    return header.e_machine == EM_CUDA ? TN_CUDA_CUBIN : TN_CUDA_HOST_OBJECT;
   }
 
   const std::string& name_;
@@ -98,7 +97,7 @@ void code_from_file(tn_runtime* /*runtime*/, const char* path, tn_cuda_code** ou
 }
 
 void code_to_file(tn_cuda_code* code, const char* path) {
-  write_whole_file(path, code->compiled.code, 0666);
+  write_whole_file(path, code->compiled.code);
 }
 
 void code_describe(tn_cuda_code* code, tn_cuda_code_info* out_info) {

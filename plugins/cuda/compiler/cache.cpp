@@ -16,7 +16,6 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include "common/error.h"
 #include "plugins/cuda/compiler/files.h"
 
 namespace tenon::cuda {
@@ -92,7 +91,8 @@ DiskCache::DiskCache() : capacity_(cache_capacity()) {
 
 std::vector<std::string> DiskCache::find(const std::string& key) const {
   if (directory_.empty()) return {};
-  const File file(std::fopen((directory_ + "/" + key).append(entry_suffix).c_str(), "rbe"));
+  const std::string path = (directory_ + "/" + key).append(entry_suffix);
+  const File file(fdopen(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK), "rb"));
   struct stat status {};
   // Code that someone else could have written is never run.
   if (!file || fstat(fileno(file.get()), &status) != 0 || status.st_uid != geteuid() ||
@@ -124,12 +124,7 @@ void DiskCache::store(const std::string& key, const std::vector<std::string_view
   if (directory_.empty() || bytes.size() > capacity_) return;
 
   make_private_directories(directory_);
-  try {
-    write_whole_file((directory_ + "/" + key).append(entry_suffix), bytes, 0600);
-  } catch (const Error&) {
-    return;
-  }
-  evict();
+  if (replace_file((directory_ + "/" + key).append(entry_suffix), bytes, 0600) == 0) evict();
 }
 
 void DiskCache::evict() const {

@@ -6,7 +6,9 @@
 
 #include <atomic>
 #include <chrono>
+#include <climits>
 #include <cstdio>
+#include <cstdlib>
 #include <cstring>
 #include <memory>
 
@@ -17,8 +19,10 @@ namespace {
 
 constexpr size_t largest_file = size_t{2} << 30;
 
-// Closes the descriptor, and returns 0 or the reason for failure.
-int write_and_close(int descriptor, std::string_view bytes) {
+// Returns 0 or the reason for failure.
+int write_to_file(const std::string& path, int flags, mode_t mode, std::string_view bytes) {
+  const int descriptor = open(path.c_str(), O_WRONLY | O_CLOEXEC | flags, mode);
+  if (descriptor < 0) return errno;
   int error = 0;
   while (!bytes.empty() && error == 0) {
     const ssize_t written = write(descriptor, bytes.data(), bytes.size());
@@ -51,19 +55,23 @@ std::string read_whole_file(const std::string& path) {
   return bytes;
 }
 
-void write_whole_file(const std::string& path, std::string_view bytes, mode_t mode) {
-  // A pipe or a device, such as /dev/null, is written to and never replaced.
+int replace_file(const std::string& path, std::string_view bytes, mode_t mode) {
+  static std::atomic<uint64_t> drafts = std::chrono::steady_clock::now().time_since_epoch().count();
+  const std::string draft = cat(path, ".", getpid(), ".", drafts++);
+  int error = write_to_file(draft, O_CREAT | O_EXCL, mode, bytes);
+  if (error == 0 && std::rename(draft.c_str(), path.c_str()) != 0) error = errno;
+  if (error != 0) unlink(draft.c_str());
+  return error;
+}
+
+void write_whole_file(const std::string& path, std::string_view bytes) {
   struct stat status {};
   const bool special = stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode);
-  static std::atomic<uint64_t> drafts = std::chrono::steady_clock::now().time_since_epoch().count();
-  const std::string draft = special ? path : cat(path, ".", getpid(), ".", drafts++);
-  const int descriptor =
-      open(draft.c_str(), O_WRONLY | O_CLOEXEC | (special ? 0 : O_CREAT | O_EXCL), mode);
-  int error = descriptor < 0 ? errno : write_and_close(descriptor, bytes);
-  if (descriptor >= 0 && !special) {
-    if (error == 0 && std::rename(draft.c_str(), path.c_str()) != 0) error = errno;
-    if (error != 0) unlink(draft.c_str());
-  }
+  char target[PATH_MAX];
+  const int error =
+      special
+          ? write_to_file(path, 0, 0, bytes)
+          : replace_file(realpath(path.c_str(), target) != nullptr ? target : path, bytes, 0666);
   if (error != 0) fail(TN_IO_ERROR, "cannot write ", path, ": ", std::strerror(error));
 }
 

@@ -1,4 +1,4 @@
-// Whole files. Both functions throw TN_IO_ERROR.
+// Whole files.
 #pragma once
 
 #include <sys/types.h>
@@ -8,10 +8,15 @@
 
 namespace tenon::cuda {
 
-// Refuses more than 2 GiB.
+// Throws TN_IO_ERROR, also for more than 2 GiB.
 std::string read_whole_file(const std::string& path);
 
-// Writes a draft, whose name starts with `path`, and renames it: no reader sees a part.
-void write_whole_file(const std::string& path, std::string_view bytes, mode_t mode);
+// Writes a draft, whose name starts with `path`, and renames it, so that no reader sees a part.
+// Returns 0, or the errno of a failure.
+int replace_file(const std::string& path, std::string_view bytes, mode_t mode);
+
+// The same for a file that the user names: it follows links, writes into a pipe or a device instead
+// of replacing it, and throws TN_IO_ERROR.
+void write_whole_file(const std::string& path, std::string_view bytes);
 
 }  // namespace tenon::cuda

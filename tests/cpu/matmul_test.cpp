@@ -48,6 +48,38 @@ TEST(CpuMatmul, QuantizedWeightsAtEveryTileHeight) {
   }
 }
 
+// As in GPT-2, a few channels are huge, and their weights nearly nothing. One scale for each 32
+// activations would round all their neighbours to zero.
+TEST(CpuMatmul, OutliersDoNotDrownTheirNeighbours) {
+  constexpr int64_t columns = 40, depth = 768;
+  Floats x = random_floats(9 * depth, 1), w = random_floats(columns * depth, 2);
+  for (const int64_t channel : {36, 430, 496, 700}) {
+    for (int64_t row = 0; row < 9; row += 2) x[row * depth + channel] = 300;
+    for (int64_t column = 0; column < columns; ++column) w[column * depth + channel] = 0;
+  }
+  for (const tn::Type type : {tn::q4_0, tn::q8_0, tn::q6_k}) {
+    on_each_target([&](const tn::Device& device) {
+      const tn::Graph encoding;
+      encoding.output("blocks",
+                      quantize(constant(encoding, device, tn::f32, {columns, depth}, w), type));
+      const std::vector<u8> bytes = tn::compute(encoding, device)["blocks"].read<u8>();
+      const auto weights = [&](const tn::Graph& graph) {
+        return constant(graph, device, type, {columns, depth}, bytes);
+      };
+      const tn::Graph decoding;
+      const Floats decoded = evaluate(cast(weights(decoding), tn::f32), device);
+      for (const int64_t rows : {1, 9}) {
+        const Floats some(x.begin(), x.begin() + rows * depth);
+        const tn::Graph graph;
+        const tn::Value y =
+            linear(constant(graph, device, tn::f32, {rows, depth}, some), weights(graph));
+        EXPECT_LT(error_of(evaluate(y, device), linear_reference(some, decoded, depth)), 1e-2)
+            << tn::type_name(type);
+      }
+    });
+  }
+}
+
 TEST(CpuMatmul, TheLargestCodesDoNotOverflow) {
   for (const tn::Type type : quantized_types()) {
     for (const u8 pattern : {0x00, 0x77, 0x7f, 0x80, 0xff}) {

@@ -83,24 +83,20 @@ struct ReductionKernels {
 
 // Rows of activations, stored as [chunk of the depth][row][element], so that a kernel finds
 // neighbouring rows at a constant distance.
-template <class Element, int64_t chunk, int64_t pitch>
-struct Chunked {
-  static constexpr int64_t chunk_length = chunk;
-  static constexpr int64_t row_pitch = pitch;
+struct FloatRows {
+  static constexpr int64_t chunk_length = 128;
+  static constexpr int64_t row_pitch = chunk_length + widest_lanes;  // spreads rows over cache sets
 
-  Element* data;
+  float* data;
   int64_t capacity;  // in rows
 
-  Element* at(int64_t row, int64_t index) const {
-    return data + (index / chunk * capacity + row) * pitch + index % chunk;
+  float* at(int64_t row, int64_t index) const {
+    return data + (index / chunk_length * capacity + row) * row_pitch + index % chunk_length;
   }
-  static constexpr int64_t bytes(int64_t rows, int64_t length) {
-    return divide_up(length, chunk) * rows * pitch * int64_t{sizeof(Element)};
+  static constexpr int64_t bytes(int64_t rows, int64_t depth) {
+    return divide_up(depth, chunk_length) * rows * row_pitch * int64_t{sizeof(float)};
   }
 };
-
-// The pitch keeps neighbouring rows out of each other's cache sets.
-using FloatRows = Chunked<float, 128, 128 + widest_lanes>;
 
 // Where products go. Each row has room for whole panels.
 struct Products {
@@ -142,7 +138,30 @@ struct ByteUnit {
   } corrections[2];
 };
 
-using ByteRows = Chunked<ByteUnit, chunk_units, chunk_units>;
+// An outlier coarsens its whole unit, which models such as GPT-2 do not bear. So a unit with a far
+// larger scale than its neighbours is `refined`: what rounding left of it is multiplied as well.
+struct ByteChunk {
+  ByteUnit units[chunk_units];
+  u32 refined;  // a bit for each unit
+};
+
+// As FloatRows. After each chunk of all the rows come its remainders, which are zero unless
+// refined.
+struct ByteRows {
+  static constexpr int64_t chunk_length = chunk_units * unit_size;
+
+  ByteChunk* data;
+  int64_t capacity;
+
+  ByteRows from(int64_t row, int64_t index) const {
+    return {data + index / chunk_length * 2 * capacity + row, capacity};
+  }
+  ByteChunk* remainders() const { return data + capacity; }
+  static constexpr int64_t bytes(int64_t rows, int64_t depth) {
+    return rows *
+           round_up(divide_up(depth, chunk_length) * 2 * int64_t{sizeof(ByteChunk)}, cache_line);
+  }
+};
 
 // What a ByteUnit's corrections depend on.
 struct Rounding {
@@ -163,7 +182,9 @@ struct QuantizedKernels {
   };
 
   OfType (*of_type)(tn_type weights);
-  void (*round)(const float* values, int64_t units, Rounding rounding, ByteUnit* rounded);
+
+  // Sets some units of the first chunk of the first row. A chunk's units must come in order.
+  void (*round)(const float* values, Range units, Rounding rounding, ByteRows rounded);
 };
 
 struct EncodeKernels {

@@ -1,5 +1,6 @@
 // Products with quantised weights, in integers. One row unpacks the weights in registers as they
 // stream by; more rows share an unpacked copy of one chunk, and fetch the next one meanwhile.
+#include "plugins/cpu/kernels/round.h"
 #include "plugins/cpu/kernels/unpack.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -22,77 +23,79 @@ constexpr Arithmetic arithmetic_of{F::group, F::has_min, ByteLevels<F>::largest}
 
 template <class F>
 struct PackedCodes {
-  const u8* unit;
+  const u8* units;
 
   template <int quad>
-  HWY_INLINE Ints bytes(int row) const {
-    return unpack_quad<F, quad>(unit, row);
+  HWY_INLINE Ints bytes(int64_t unit, int row) const {
+    return unpack_quad<F, quad>(units + unit * Panels<F>::unit_bytes, row);
   }
-  HWY_INLINE void advance(bool first_sweep) {
-    // A little more than a unit, to cover the headers.
-    if (first_sweep) {
-      TN_UNROLL
-      for (int i = 0; i < Panels<F>::unit_bytes; i += cache_line)
-        hwy::Prefetch(unit + prefetch_distance + i);
-    }
-    unit += Panels<F>::unit_bytes;
+  HWY_INLINE void prefetch(int64_t unit) const {
+    TN_UNROLL
+    for (int i = 0; i < Panels<F>::unit_bytes; i += cache_line)
+      hwy::Prefetch(units + unit * Panels<F>::unit_bytes + prefetch_distance + i);
   }
 };
 
 using UnpackedUnit = int32_t[unit_quads][panel_width];
 
 struct UnpackedCodes {
-  const UnpackedUnit* unit;
+  const UnpackedUnit* units;
   Prefetcher prefetcher;
 
   template <int quad>
-  HWY_INLINE Ints bytes(int row) const {
-    return hn::Load(i32s, (*unit)[quad] + row);
+  HWY_INLINE Ints bytes(int64_t unit, int row) const {
+    return hn::Load(i32s, units[unit][quad] + row);
   }
-  HWY_INLINE void advance(bool first_sweep) {
-    if (first_sweep) prefetcher.step();
-    ++unit;
-  }
+  HWY_INLINE void prefetch(int64_t /*unit*/) { prefetcher.step(); }
 };
 
 // `rows` rows times one chunk of a panel.
 template <Arithmetic kind, int rows, class Codes>
-HWY_NOINLINE void multiply_byte_tile(const ByteUnit* activations, Codes first_codes,
-                                     const Scales& scales, int64_t units, Products products,
-                                     bool accumulate) {
+HWY_NOINLINE void multiply_byte_tile(ByteRows activations, Codes shared_codes, const Scales& scales,
+                                     int64_t units, Products products, bool accumulate) {
   constexpr int vectors = byte_tile_vectors;
   constexpr int groups = unit_size / kind.group;
   constexpr int quads = unit_quads / groups;
+  Codes codes = shared_codes;  // a copy, which can stay in registers
+  u32 refined = 0;
+  for (int r = 0; r < rows; ++r) refined |= activations.data[r].refined;
   for (int column = 0; column < panel_width; column += vectors * lanes) {
     Floats sums[rows][vectors];
     TN_UNROLL
     for (int r = 0; r < rows; ++r) sums[r][0] = sums[r][1] = splat(0.0F);
-    Codes codes = first_codes;
-    for (int64_t u = 0; u < units; ++u, codes.advance(column == 0)) {
+    // A bit for each unit, and then one for each remainder.
+    for (u32 left = refined << chunk_units | ((1U << units) - 1); left != 0; left &= left - 1) {
+      const int64_t turn = std::countr_zero(left), u = turn % chunk_units;
+      const ByteUnit* first =
+          (turn < chunk_units ? activations.data : activations.remainders())->units + u;
+      const auto row = [&](int r) TN_LAMBDA {
+        return reinterpret_cast<const ByteUnit*>(reinterpret_cast<const u8*>(first) +
+                                                 r * sizeof(ByteChunk));
+      };
+      if (column == 0 && turn < chunk_units) codes.prefetch(u);
       for_each_constant<groups>([&](auto g) TN_LAMBDA {
         ByteDot<kind.largest> dots[rows][vectors];
         TN_UNROLL
         for (int r = 0; r < rows; ++r) {
-          const int32_t bias =
-              kind.has_min ? 0 : activations[r * chunk_units + u].corrections[g].bias;
+          const int32_t bias = kind.has_min ? 0 : row(r)->corrections[g].bias;
           TN_UNROLL
           for (int v = 0; v < vectors; ++v) dots[r][v].start(bias);
         }
         for_each_constant<quads>([&](auto q) TN_LAMBDA {
           constexpr int quad = decltype(g)::value * quads + decltype(q)::value;
-          const Ints w[vectors] = {codes.template bytes<quad>(column),
-                                   codes.template bytes<quad>(column + lanes)};
+          const Ints w[vectors] = {codes.template bytes<quad>(u, column),
+                                   codes.template bytes<quad>(u, column + lanes)};
           TN_UNROLL
           for (int r = 0; r < rows; ++r) {
             int32_t four;
-            std::memcpy(&four, activations[r * chunk_units + u].levels + 4 * quad, sizeof four);
+            std::memcpy(&four, row(r)->levels + 4 * quad, sizeof four);
             TN_UNROLL
             for (int v = 0; v < vectors; ++v) dots[r][v].add(w[v], splat(four), q, quads);
           }
         });
         TN_UNROLL
         for (int r = 0; r < rows; ++r) {
-          const ByteUnit& x = activations[r * chunk_units + u];
+          const ByteUnit& x = *row(r);
           TN_UNROLL
           for (int v = 0; v < vectors; ++v) {
             const int at = column + v * lanes;
@@ -151,9 +154,9 @@ class PrefetchShares {
 };
 
 template <Arithmetic kind>
-HWY_NOINLINE void multiply_unpacked(const ByteUnit* activations, int64_t rows,
-                                    const UnpackedUnit* codes, const Scales& scales, int64_t units,
-                                    Products products, bool accumulate, PrefetchShares shares) {
+HWY_NOINLINE void multiply_unpacked(ByteRows activations, int64_t rows, const UnpackedUnit* codes,
+                                    const Scales& scales, int64_t units, Products products,
+                                    bool accumulate, PrefetchShares shares) {
   for (int64_t tiles = divide_up(rows, byte_tile_rows); tiles > 0; --tiles) {
     const int64_t height = divide_up(rows, tiles);
     with_constant<byte_tile_rows>(height, [&](auto constant) TN_LAMBDA {
@@ -162,7 +165,7 @@ HWY_NOINLINE void multiply_unpacked(const ByteUnit* activations, int64_t rows,
                                            units, products, accumulate);
     });
     rows -= height;
-    activations += height * chunk_units;
+    activations.data += height;
     products.data += height * products.stride;
   }
 }
@@ -182,14 +185,15 @@ void multiply_quantized(ByteRows activations, int64_t rows, const u8* weights, i
         for (int64_t i = 0; i < P::codes_at(length) + P::unit_bytes; i += cache_line) {
           hwy::Prefetch(weights + prefetch_distance + i);
         }
-        multiply_byte_tile<arithmetic_of<F>, 1>(activations.at(0, unit), PackedCodes<F>{codes},
-                                                scales, length, products, unit > 0);
+        multiply_byte_tile<arithmetic_of<F>, 1>(activations.from(0, unit * unit_size),
+                                                PackedCodes<F>{codes}, scales, length, products,
+                                                unit > 0);
       } else {
         PrefetchShares shares(weights + P::bytes(chunk_units), P::bytes(chunk_units) / chunk_units,
                               length, rows);
         unpack_codes<F>(codes, length, unpacked, shares.take());
-        multiply_unpacked<arithmetic_of<F>>(activations.at(0, unit), rows, unpacked, scales, length,
-                                            products, unit > 0, shares);
+        multiply_unpacked<arithmetic_of<F>>(activations.from(0, unit * unit_size), rows, unpacked,
+                                            scales, length, products, unit > 0, shares);
       }
       weights += P::bytes(length);
     }
@@ -201,38 +205,6 @@ QuantizedKernels::OfType quantized_of_type(tn_type type) {
     return QuantizedKernels::OfType{{F::group, ByteLevels<F>::zero, F::has_min},
                                     multiply_quantized<F>};
   });
-}
-
-void round_to_bytes(const float* values, int64_t units, Rounding rounding, ByteUnit* rounded) {
-  constexpr int vectors = unit_size / lanes;
-  constexpr hn::Rebind<int8_t, decltype(i32s)> bytes;
-  for (ByteUnit* unit = rounded; unit < rounded + units; ++unit, values += unit_size) {
-    // Compared as integers, so that a NaN wins and reaches the products through the scale.
-    Ints sizes = splat(0);
-    for (int v = 0; v < vectors; ++v)
-      sizes = hn::Max(sizes, as_ints(hn::Abs(load(values + v * lanes))));
-    const float largest = hn::GetLane(as_floats(hn::MaxOfLanes(i32s, sizes)));
-    const Floats inverse = splat(largest > 0x1p-120F ? 127 / largest : 0);
-    unit->scale = largest * (1.0F / 127);
-
-    Ints halves_sums[2] = {splat(0), splat(0)};
-    TN_UNROLL
-    for (int v = 0; v < vectors; ++v) {
-      const Ints levels = hn::NearestInt(load(values + v * lanes) * inverse);
-      hn::StoreU(hn::DemoteTo(bytes, levels), bytes, unit->levels + v * lanes);
-      halves_sums[2 * v / vectors] += levels;
-    }
-    if (rounding.group == unit_size) halves_sums[0] += halves_sums[1];
-    for (int g = 0; g * rounding.group < unit_size; ++g) {
-      const int32_t sum =
-          hn::GetLane(hn::SumOfLanes(i32s, g == 0 ? halves_sums[0] : halves_sums[1]));
-      if (rounding.has_min) {
-        unit->corrections[g].value_sum = static_cast<float>(sum) * unit->scale;
-      } else {
-        unit->corrections[g].bias = static_cast<int32_t>(static_cast<u32>(sum) * -rounding.zero);
-      }
-    }
-  }
 }
 
 }  // namespace

@@ -29,8 +29,7 @@ class ActivationForms {
   int64_t row_bytes(int count) const {
     int64_t bytes = 0;
     for (int i = 0; i < count; ++i) {
-      bytes += forms_[i] ? ByteRows::bytes(1, largest_depth_ / unit_size)
-                         : FloatRows::bytes(1, largest_depth_);
+      bytes += forms_[i] ? ByteRows::bytes(1, largest_depth_) : FloatRows::bytes(1, largest_depth_);
     }
     return bytes;
   }
@@ -60,28 +59,31 @@ class ActivationWriter final : public TileReceiver {
   void receive(const Tile& tile, const float* values) const override {
     for (int form = 0; form < block_.forms.count(); ++form) {
       if (const ActivationForm& rounding = block_.forms[form]) {
-        for_each_chunk<unit_size>(block_.as<ByteRows>(form), tile, values,
-                                  [&](const float* from, int64_t units, ByteUnit* to) {
-                                    target_.quantized.round(from, units, *rounding, to);
-                                  });
+        const auto rows = block_.as<ByteRows>(form);
+        for_each_chunk(
+            tile, values, ByteRows::chunk_length, [&](const float* from, int64_t row, Range part) {
+              const Range units{part.first / unit_size % chunk_units, part.count / unit_size};
+              target_.quantized.round(from, units, *rounding, rows.from(row, part.first));
+            });
       } else {
-        for_each_chunk<1>(
-            block_.as<FloatRows>(form), tile, values,
-            [copy = target_.moves.of_type(TN_F32).read](const float* from, int64_t count,
-                                                        float* to) { copy(from, to, count); });
+        const auto rows = block_.as<FloatRows>(form);
+        for_each_chunk(tile, values, FloatRows::chunk_length,
+                       [&](const float* from, int64_t row, Range part) {
+                         copy_(from, rows.at(row, part.first), part.count);
+                       });
       }
     }
   }
 
  private:
-  template <int64_t element_values, class Rows, class Write>
-  void for_each_chunk(Rows rows, const Tile& tile, const float* values, Write write) const {
-    const int64_t end = tile.columns.end() / element_values;
+  // Calls write(values, row of the block, columns).
+  template <class Write>
+  void for_each_chunk(const Tile& tile, const float* values, int64_t length, Write write) const {
     for (int64_t row = tile.rows.first; row < tile.rows.end(); ++row) {
-      for (int64_t at = tile.columns.first / element_values; at < end;) {
-        const int64_t count = std::min(end - at, Rows::chunk_length - at % Rows::chunk_length);
-        write(values, count, rows.at(row + shift_, at));
-        values += count * element_values;
+      for (int64_t at = tile.columns.first; at < tile.columns.end();) {
+        const int64_t count = std::min(tile.columns.end() - at, length - at % length);
+        write(values, row + shift_, Range{at, count});
+        values += count;
         at += count;
       }
     }
@@ -90,6 +92,7 @@ class ActivationWriter final : public TileReceiver {
   const Target& target_;
   const ActivationBlock& block_;
   int64_t shift_;
+  MoveKernels::Convert copy_ = target_.moves.of_type(TN_F32).read;
 };
 
 }  // namespace tenon::cpu

@@ -1,4 +1,4 @@
-// Threads that sleep between jobs. Starting them anew would take as long as a copy of 16 MB.
+// Threads that sleep between jobs, so that a copy of a few megabytes does not pay for starting them.
 #pragma once
 
 #include <condition_variable>

@@ -1,17 +1,37 @@
 #include "plugins/cuda/plan/build.h"
 
+#include <algorithm>
 #include <atomic>
 #include <future>
+#include <numeric>
 
 #include "plugins/sdk/host.h"
 
 namespace tenon::cuda {
 namespace {
 
+// Only the headers that a kernel includes are part of its key in the cache.
+void add_included(std::string_view text, std::vector<Header>& found) {
+  constexpr std::string_view directive = "#include \"";
+  for (size_t at = text.find(directive); at != std::string_view::npos;
+       at = text.find(directive, at)) {
+    at += directive.size();
+    const auto is_it = [name = text.substr(at, text.find('"', at) - at)](const Header& header) {
+      return header.name == name;
+    };
+    const auto header = std::ranges::find_if(kernel_headers(), is_it);
+    if (header == kernel_headers().end() || std::ranges::any_of(found, is_it)) continue;
+    found.push_back(*header);
+    add_included(header->text, found);
+  }
+}
+
 Compiled build_kernel(const Kernel& kernel, const Chip& chip) {
+  std::vector<Header> headers;
+  add_included(kernel.source, headers);
   Compiled compiled = compile({.name = "kernel.cu",
                                .source = kernel.source,
-                               .headers = kernel_headers(),
+                               .headers = headers,
                                .options = {"-std=c++20", "-minimal", "-default-device",
                                            "--ptxas-options=-v", "-diag-suppress=177,550"},
                                .arch = chip.arch(),
@@ -24,10 +44,17 @@ Compiled build_kernel(const Kernel& kernel, const Chip& chip) {
 
 std::vector<Compiled> build_kernels(std::span<const Kernel* const> kernels, const Chip& chip) {
   std::vector<Compiled> codes(kernels.size());
+  // The products take longest to compile, and have the most shared memory and source. They go
+  // first.
+  std::vector<size_t> order(kernels.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, std::greater(), [&](size_t i) {
+    return std::pair(kernels[i]->shared_bytes > 0, kernels[i]->source.size());
+  });
   std::atomic<size_t> next = 0;
   const auto work = [&] {
     for (size_t i = next++; i < kernels.size(); i = next++)
-      codes[i] = build_kernel(*kernels[i], chip);
+      codes[order[i]] = build_kernel(*kernels[order[i]], chip);
   };
   // Where no thread can start, a helper runs on this one when its result is asked for.
   std::vector<std::future<void>> helpers;

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "common/types.h"
-#include "plugins/cuda/device/memory.h"
+
 #include "plugins/cuda/kernels/packing.h"
 #include "plugins/cuda/plan/generate/groups.h"
 #include "plugins/cuda/plan/generate/writer.h"
@@ -39,7 +39,7 @@ Constant::Constant(Device& device, tn_type type, std::span<const int64_t> shape,
     });
     bytes = matrices_ * ceil_div(rows_, tile_rows) * tile_bytes_;
   }
-  memory_ = allocate_plain(device, bytes);
+  memory_ = Workshop::of(device).allocate(bytes);
   transfer(TN_COPY_TO_DEVICE, const_cast<char*>(static_cast<const char*>(data)));
 }
 

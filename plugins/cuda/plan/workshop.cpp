@@ -65,7 +65,37 @@ void Function::launch(CUstream stream, int64_t blocks, void* arguments, bool ear
   TN_CU(LaunchKernelEx, &config, function_, &arguments, nullptr);
 }
 
-Workshop::Workshop(Device& device) : device_(device), chip_(chip_of(device)), stream_(device) {}
+Workshop::Workshop(Device& device) : device_(device), chip_(chip_of(device)), stream_(device) {
+  if (device.gpu().attribute(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED) == 0) return;
+  const ContextScope scope(device.context());
+  const BesideCapture beside;
+  const CUmemPoolProps properties{.allocType = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                  .location = {CU_MEM_LOCATION_TYPE_DEVICE, device.gpu().handle}};
+  CUmemoryPool pool = nullptr;
+  TN_CU(MemPoolCreate, &pool, &properties);
+  pool_.reset(pool, [context = device.context()](CUmemoryPool old) {
+    clean_up(context, [&] { driver().MemPoolDestroy(old); });
+  });
+}
+
+// The pool hands what is free back to the system at each wait.
+std::shared_ptr<void> Workshop::allocate(int64_t bytes) {
+  if (!pool_) return allocate_plain(device_, bytes);
+  const ContextScope scope(device_.context());
+  const BesideCapture beside;
+  CUdeviceptr address = 0;
+  TN_CU(MemAllocFromPoolAsync, &address, bytes, pool_.get(), stream_.handle());
+  const auto release = [this](void* memory) {
+    clean_up(device_.context(), [&] {
+      const BesideCapture still_beside;
+      TN_CU(MemFreeAsync, device_pointer(memory), stream_.handle());
+      stream_.wait();
+    });
+  };
+  std::shared_ptr<void> memory(reinterpret_cast<void*>(address), release);
+  stream_.wait();
+  return memory;
+}
 
 std::vector<std::shared_ptr<const Function>> Workshop::load(std::span<const Kernel> kernels) {
   std::unordered_map<std::string_view, std::shared_ptr<const Function>> found;

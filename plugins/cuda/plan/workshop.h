@@ -42,6 +42,9 @@ class Workshop {
   // For work that its caller waits for.
   Stream& stream() { return stream_; }
 
+  // Memory for a constant. It comes from a pool, since plain allocations are rounded up to 2 MB.
+  std::shared_ptr<void> allocate(int64_t bytes);
+
   // Device memory for that work, which is the caller's alone while it holds this.
   struct Passage {
     std::unique_lock<std::mutex> lock;
@@ -53,6 +56,7 @@ class Workshop {
   Device& device_;
   Chip chip_;
   Stream stream_;
+  std::shared_ptr<CUmemPoolHandle_st> pool_;
   std::mutex mutex_;
   std::unordered_map<std::string, std::shared_ptr<const Function>> functions_;  // by source
   std::optional<Blas> blas_;

@@ -14,6 +14,9 @@ struct Sweep {
   int64_t inputs, outputs, kernel, dilation;
   int64_t start, spacing = 1, first = 0, stride = 1;
 
+  // Each window yields `phases` neighbouring results, and the first `skipped` of all are dropped.
+  int64_t phases = 1, skipped = 0;
+
   int64_t padded_size() const {
     return std::max(start + (inputs - 1) * spacing,
                     first + (outputs - 1) * stride + (kernel - 1) * dilation) +
@@ -28,12 +31,18 @@ std::vector<Sweep> sweeps_of(const Lowering& in, std::span<const Size> kernel) {
     const int64_t padding = in.integers(TN_ATTR_PADDING)[i];
     Sweep sweep{in.input(0).shape[2 + i].constant(), in.shape()[2 + i].constant(),
                 kernel[i].constant(), in.integers(TN_ATTR_DILATION)[i], padding};
-    if (in.node().op == TN_OP_CONV_TRANSPOSE) {
-      sweep.start = (sweep.kernel - 1) * sweep.dilation;
-      sweep.spacing = stride;
-      sweep.first = padding;
-    } else {
+    if (in.node().op != TN_OP_CONV_TRANSPOSE) {
       sweep.stride = stride;
+    } else {
+      // Spreading the input out multiplies mostly zeros. Where every result meets equally many
+      // taps, the taps `stride` apart make a filter of their own instead.
+      sweep.phases = sweep.dilation == 1 && sweep.kernel % stride == 0 ? stride : 1;
+      sweep.kernel /= sweep.phases;
+      sweep.start = (sweep.kernel - 1) * sweep.dilation;
+      sweep.spacing = stride / sweep.phases;
+      sweep.first = padding / sweep.phases;
+      sweep.skipped = padding % sweep.phases;
+      sweep.outputs = (sweep.skipped + sweep.outputs + sweep.phases - 1) / sweep.phases;
     }
     sweeps.push_back(sweep);
   }
@@ -108,19 +117,39 @@ Taps taps_of(Builder& b, int64_t axis, int64_t old_size, tn_resize_mode mode) {
 View lower_convolution(Lowering& in) {
   const int64_t groups = in.integer(TN_ATTR_GROUPS);
   const auto spatial = static_cast<int64_t>(in.shape().size() - 2);
-  View weights = in_channel_groups(in.input(1), 0, groups);
-  if (in.node().op == TN_OP_CONV_TRANSPOSE) {
-    weights = with_axis_moved(weights, 2, 1);
-    for (int64_t i = 0; i < spatial; ++i) weights = flipped(weights, 3 + i);
-  }
-  const View windows = sliding_windows(in, sweeps_of(in, std::span(weights.shape).subspan(3)), 0);
+  const std::vector<Sweep> sweeps = sweeps_of(in, std::span(in.input(1).shape).subspan(2));
+  const bool transposed = in.node().op == TN_OP_CONV_TRANSPOSE;
 
-  // [groups, batch, outputs..., channels, kernel...] by [groups, filters, channels * kernel].
-  const View patches =
-      with_axis_moved(with_axis_moved(in_channel_groups(windows, 1, groups), 2, 2 + spatial), 1, 0);
-  const Shape matrices{groups, weights.shape[1], product(std::span(weights.shape).subspan(2))};
-  const View result = add_matmul(in, patches, 1 + spatial, in.reshape(weights, matrices));
-  return in.reshape(with_axis_moved(with_axis_moved(result, 0, 1), 2 + spatial, 2), in.shape());
+  // The weights become [groups, filters, phases..., channels, kernel...].
+  View weights = in_channel_groups(in.input(1), 0, groups);
+  if (transposed) weights = with_axis_moved(weights, 2, 1);
+  Shape columns{weights.shape[1]};
+  for (int64_t i = 0; i < spatial; ++i) {
+    const int64_t axis = 3 + 2 * i;
+    weights = with_axis_split(weights, axis, {sweeps[i].kernel, sweeps[i].phases});
+    weights = with_axis_moved(transposed ? flipped(weights, axis) : weights, axis + 1, 2 + i);
+    columns.emplace_back(sweeps[i].phases);
+  }
+  const Size depth = product(std::span(weights.shape).subspan(2 + spatial));
+
+  // [groups, batch, outputs..., channels, kernel...] by [groups, columns, depth].
+  const View windows = in_channel_groups(sliding_windows(in, sweeps, 0), 1, groups);
+  const View patches = with_axis_moved(with_axis_moved(windows, 2, 2 + spatial), 1, 0);
+  View result =
+      add_matmul(in, patches, 1 + spatial, in.reshape(weights, {groups, product(columns), depth}));
+
+  // To [batch, groups, filters], and then each axis of outputs with its phases.
+  result = with_axis_split(result, 2 + spatial, columns);
+  result = with_axis_moved(with_axis_moved(result, 0, 1), 2 + spatial, 2);
+  Shape whole = in.shape();
+  for (int64_t i = 0; i < spatial; ++i) {
+    result = with_axis_moved(result, 3 + spatial + i, 4 + 2 * i);
+    whole[2 + i] = sweeps[i].outputs * sweeps[i].phases;
+  }
+  result = in.reshape(result, whole);
+  for (int64_t i = 0; i < spatial; ++i)
+    result = narrowed(result, 2 + i, sweeps[i].skipped, in.shape()[2 + i]);
+  return result;
 }
 
 View lower_pooling(Lowering& in) {

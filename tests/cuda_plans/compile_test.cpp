@@ -60,21 +60,45 @@ std::string dumped_sources(const std::filesystem::path& directory) {
   return all;
 }
 
-class Kernels : public testing::TestWithParam<int> {};
+// A device that leaves its kernels' sources in the directory `dump`.
+class Compiling : public testing::Test {
+ protected:
+  void SetUp() override {
+    try {
+      runtime.load_plugin(COMPILING_PLUGIN);
+    } catch (const tn::Error& error) {
+      if (error.status() != TN_UNAVAILABLE) throw;
+      GTEST_SKIP() << error.what();
+    }
+  }
+
+  tn::Device open(const std::string& dump, int capability) const {
+    std::filesystem::remove_all(dump);
+    std::filesystem::create_directory(dump);
+    return tn::Device::open("compiling",
+                            "dump=" + dump + ",capability=" + std::to_string(capability), runtime);
+  }
+
+  tn::Runtime runtime = tn::Runtime::create({.search = false});
+};
+
+TEST_F(Compiling, GroupsThatDifferOnlyInOffsetsShareAKernel) {
+  const tn::Graph graph;
+  const tn::Value x = graph.input("x", tn::f32, {41, 8});
+  std::vector<tn::Value> rows;
+  for (int64_t i = 1; i <= 40; ++i) rows.push_back(tanh(narrow(x, 0, i, 1)));
+  graph.output("y", tn::concat(rows, 0));
+  const tn::Plan plan(graph, open("kernels-offsets", 80));
+
+  // The first part's offset is 0. Each kernel leaves its source and its code.
+  EXPECT_EQ(std::distance(std::filesystem::directory_iterator("kernels-offsets"), {}), 2 * 2);
+}
+
+class Kernels : public Compiling, public testing::WithParamInterface<int> {};
 
 TEST_P(Kernels, EveryFamilyCompiles) {
-  const tn::Runtime runtime = tn::Runtime::create({.search = false});
-  try {
-    runtime.load_plugin(COMPILING_PLUGIN);
-  } catch (const tn::Error& error) {
-    if (error.status() != TN_UNAVAILABLE) throw;
-    GTEST_SKIP() << error.what();
-  }
   const std::string dump = "kernels-" + std::to_string(GetParam());
-  std::filesystem::remove_all(dump);
-  std::filesystem::create_directory(dump);
-  const tn::Device device = tn::Device::open(
-      "compiling", "dump=" + dump + ",capability=" + std::to_string(GetParam()), runtime);
+  const tn::Device device = open(dump, GetParam());
 
   const tn::Graph graph;
   add_layer(graph, device);

@@ -74,7 +74,7 @@ void Queue::start(const Function& function, const Kernel& kernel, int64_t blocks
   words.resize(sizeof common / sizeof(int64_t));
   std::memcpy(words.data(), &common, sizeof common);
   // Each array has a spare entry, since none may be empty.
-  for (const uint32_t symbol : kernel.symbols) words.push_back(run_.symbols[symbol]);
+  for (const Size& size : kernel.symbols) words.push_back((*this)(size));
   words.push_back(0);
   for (const sdk::StorageId storage : kernel.storages)
     words.push_back(reinterpret_cast<int64_t>(address({storage})));

@@ -8,14 +8,15 @@
 
 namespace tenon::cuda {
 
-// A kernel named `run`, and what its arguments stand for. Its source numbers storages and symbols
-// for itself, so groups that differ only in those, as a model's layers do, have one source.
+// A kernel named `run`, and what its arguments stand for. Its source numbers storages, symbols
+// and offsets for itself, so groups that differ only in those, as a model's layers or the parts of
+// a concatenation do, have one source.
 struct Kernel {
   std::string source;
   int threads = 0;
   int shared_bytes = 0;
   std::vector<sdk::StorageId> storages;
-  std::vector<uint32_t> symbols;
+  std::vector<Size> symbols;  // the offsets too
 };
 
 // A place in Blueprint::kernels.

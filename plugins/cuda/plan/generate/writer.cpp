@@ -20,10 +20,12 @@ std::string Writer::pointer(sdk::StorageId id) {
   return fmt::format("a.storages[{}]", place_in(kernel_.storages, id));
 }
 
+std::string Writer::argument(const Size& size) {
+  return fmt::format("a.symbols[{}]", place_in(kernel_.symbols, size));
+}
+
 std::string Writer::size(const Size& size, std::string_view type) {
-  const auto symbol = [&](uint32_t index) {
-    return fmt::format("a.symbols[{}]", place_in(kernel_.symbols, index));
-  };
+  const auto symbol = [&](uint32_t index) { return argument(Size::symbol(index)); };
   // The lowest I64 has no literal.
   return fmt::format("{}({})", type, size == INT64_MIN ? "1ul << 63" : size.text(symbol));
 }
@@ -54,7 +56,8 @@ std::string Writer::coordinates(std::string_view index, std::span<const Size> sh
 }
 
 std::string Writer::offset(const sdk::Layout& layout, size_t rank, std::string_view type) {
-  std::string text = size(layout.offset, type);
+  std::string text =
+      fmt::format("{}({})", type, layout.offset == 0 ? "0" : argument(layout.offset));
   for (size_t axis = 0; axis < rank; ++axis) {
     if (layout.strides[axis] == 0) continue;
     text += fmt::format(" + {}(c{}) * {}", type, axis, size(layout.strides[axis], type));

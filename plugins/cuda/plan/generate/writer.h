@@ -63,6 +63,9 @@ class Writer {
   KernelId finish(const Block& block, std::string_view body);
 
  private:
+  // The size as the kernel's arguments bring it.
+  std::string argument(const Size& size);
+
   Blueprint& blueprint_;
   std::string header_;
   std::string text_;

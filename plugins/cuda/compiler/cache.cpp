@@ -10,7 +10,9 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <map>
 #include <memory>
+#include <mutex>
 #include <tuple>
 
 #define XXH_INLINE_ALL
@@ -124,12 +126,20 @@ void DiskCache::store(const std::string& key, const std::vector<std::string_view
   if (directory_.empty() || bytes.size() > capacity_) return;
 
   make_private_directories(directory_);
-  if (replace_file((directory_ + "/" + key).append(entry_suffix), bytes, 0600) == 0) evict();
+  if (replace_file((directory_ + "/" + key).append(entry_suffix), bytes, 0600) != 0) return;
+
+  // Listing the folder costs as much as compiling, so it is done only when this process may have
+  // used up its share of the room that it last found.
+  static auto& mutex = *new std::mutex;
+  static auto& allowances = *new std::map<std::pair<std::string, uint64_t>, uint64_t>;
+  const std::lock_guard lock(mutex);
+  uint64_t& allowance = allowances[{directory_, capacity_}];
+  allowance = bytes.size() < allowance ? allowance - bytes.size() : evict() / 16;
 }
 
-void DiskCache::evict() const {
+uint64_t DiskCache::evict() const {
   DIR* listing = opendir(directory_.c_str());
-  if (listing == nullptr) return;
+  if (listing == nullptr) return 0;
   const std::shared_ptr<DIR> owner(listing, closedir);
   std::vector<std::tuple<time_t, long, uint64_t, std::string>> entries;
   uint64_t total = 0;
@@ -144,13 +154,14 @@ void DiskCache::evict() const {
                          entry->d_name);
     total += status.st_size;
   }
-  if (total <= capacity_) return;
+  if (total <= capacity_) return capacity_ - total;
   std::ranges::sort(entries);
   for (const auto& [seconds, nanoseconds, size, name] : entries) {
-    if (total <= capacity_) break;
+    if (total <= capacity_ - capacity_ / 8) break;
     unlinkat(dirfd(listing), name.c_str(), 0);
     total -= size;
   }
+  return capacity_ - total;
 }
 
 }  // namespace tenon::cuda

@@ -31,7 +31,7 @@ class DiskCache {
   void store(const std::string& key, const std::vector<std::string_view>& fields) const;
 
  private:
-  void evict() const;
+  uint64_t evict() const;  // returns the room that is left
 
   std::string directory_;  // empty if there is no cache
   uint64_t capacity_;

@@ -14,7 +14,7 @@ namespace {
 constexpr int repacking_threads = 64;
 
 // Blocks pass through device memory on their way, this many bytes at a time.
-constexpr int64_t passing_bytes = 32 << 20;
+constexpr int64_t passing_bytes = 128 << 20;
 
 }  // namespace
 

@@ -4,23 +4,11 @@
 #include "plugins/cuda/plan/plan.h"
 
 namespace tenon::cuda {
-namespace {
-
-void check_supported(const tn_node& node) {
-  sdk::check_supported(node);
-  if (node.op != TN_OP_ATTENTION) return;
-  const tn_dim* keys = node.inputs[1]->shape;
-  if (node.shape[2] < 0 || keys[2] < 0 || keys[3] < 0)
-    fail(TN_UNSUPPORTED,
-         "attention: on CUDA, the numbers of heads and their size cannot be symbols");
-}
-
-}  // namespace
 
 void fill_plan_functions(tn_plugin& table) {
   using sdk::guarded;
   table.supports = [](void*, const tn_node* node) {
-    return guarded([&] { check_supported(*node); });
+    return guarded([&] { sdk::check_supported(*node); });
   };
   table.plan_create = [](void* device, const tn_part* part, void** out_plan,
                          uint64_t* out_arena_bytes) {

@@ -34,10 +34,7 @@ Function::Function(const Device& device, const Kernel& kernel, const std::string
   CUmodule module = nullptr;
   TN_CU(ModuleLoadData, &module, code.c_str());
   module_.reset(module, [context = device.context()](CUmodule loaded) {
-    clean_up(context, [&] {
-      const BesideCapture beside;
-      driver().ModuleUnload(loaded);
-    });
+    clean_up(context, [&] { driver().ModuleUnload(loaded); });
   });
   TN_CU(ModuleGetFunction, &function_, module, "run");
   if (kernel.shared_bytes == 0) return;
@@ -70,7 +67,7 @@ Workshop::Workshop(Device& device) : device_(device), chip_(chip_of(device)), st
   const ContextScope scope(device.context());
   const BesideCapture beside;
   const CUmemPoolProps properties{.allocType = CU_MEM_ALLOCATION_TYPE_PINNED,
-                                  .location = {CU_MEM_LOCATION_TYPE_DEVICE, device.gpu().handle}};
+                                  .location = {CU_MEM_LOCATION_TYPE_DEVICE, device.gpu().index}};
   CUmemoryPool pool = nullptr;
   TN_CU(MemPoolCreate, &pool, &properties);
   pool_.reset(pool, [context = device.context()](CUmemoryPool old) {
@@ -87,7 +84,6 @@ std::shared_ptr<void> Workshop::allocate(int64_t bytes) {
   TN_CU(MemAllocFromPoolAsync, &address, bytes, pool_.get(), stream_.handle());
   const auto release = [this](void* memory) {
     clean_up(device_.context(), [&] {
-      const BesideCapture still_beside;
       TN_CU(MemFreeAsync, device_pointer(memory), stream_.handle());
       stream_.wait();
     });

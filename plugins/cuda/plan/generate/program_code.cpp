@@ -205,8 +205,10 @@ class ProgramCode {
         return instruction.paired || instruction.weight == 1 ? "x.second[at + v]"
                                                              : "x.first[at + v]";
       case Kind::angle:
-        return fmt::format("op::angle({}, {:a}, {:a})", args, instruction.numbers[0],
-                           instruction.numbers[1]);
+        return fmt::format(
+            "op::angle({}, __longlong_as_double({:#x}), __longlong_as_double({:#x}))", args,
+            std::bit_cast<uint64_t>(instruction.numbers[0]),
+            std::bit_cast<uint64_t>(instruction.numbers[1]));
       default:
         return fmt::format("op::{}({})", find_op(instruction.op)->name, args);
     }

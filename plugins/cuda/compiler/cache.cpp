@@ -157,7 +157,7 @@ uint64_t DiskCache::evict() const {
   if (total <= capacity_) return capacity_ - total;
   std::ranges::sort(entries);
   for (const auto& [seconds, nanoseconds, size, name] : entries) {
-    if (total <= capacity_ - capacity_ / 8) break;
+    if (total <= capacity_ - capacity_ / 16) break;
     unlinkat(dirfd(listing), name.c_str(), 0);
     total -= size;
   }

@@ -88,11 +88,10 @@ def time_calls(device, tn):
         tn.functions.tn_cuda_code_release(tn.make("cuda_program_compile", program, None))
 
     os.environ["TENON_CACHE_MB"] = "0"
-    turns = [
-        [median_microseconds(call, stream.sync, 1, 1) for call in (build, build_ours)]
-        for _ in range(31)
-    ]
-    theirs, ours = (statistics.median(times) / 1000 for times in zip(*turns, strict=True))
+    times = {build: [], build_ours: []}
+    for call in [build, build_ours, build_ours, build] * 16:
+        times[call].append(median_microseconds(call, stream.sync, 1, 1))
+    theirs, ours = (statistics.median(each) / 1000 for each in times.values())
     print(f"compile a small kernel: cuda.core {theirs:.2f} ms, Tenon {ours:.2f} ms")
 
 

@@ -3,6 +3,8 @@
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
 
+#include <algorithm>
+
 #include "apps/text/refuse.h"
 #include "apps/text/unicode.h"
 
@@ -36,9 +38,14 @@ Pattern::Pattern(std::string expression) {
 std::optional<std::string_view> Pattern::search(std::string_view text, size_t from) const {
   thread_local const std::unique_ptr<pcre2_match_data, void (*)(pcre2_match_data*)> match(
       pcre2_match_data_create(1, nullptr), pcre2_match_data_free);
-  if (!match) throw std::bad_alloc();
+  thread_local const std::unique_ptr<pcre2_match_context, void (*)(pcre2_match_context*)> limits(
+      pcre2_match_context_create(nullptr), pcre2_match_context_free);
+  if (!match || !limits) throw std::bad_alloc();
+  // A tokenizer's pattern steps back over a long word a few times, which a fixed limit would
+  // refuse.
+  pcre2_set_match_limit(limits.get(), std::min<size_t>(10'000'000 + 4 * text.size(), UINT32_MAX));
   const int found = pcre2_match(code_.get(), reinterpret_cast<PCRE2_SPTR>(text.data()), text.size(),
-                                from, PCRE2_NO_UTF_CHECK, match.get(), nullptr);
+                                from, PCRE2_NO_UTF_CHECK, match.get(), limits.get());
   if (found == PCRE2_ERROR_NOMATCH) return std::nullopt;
   if (found < 0) fail_in_pcre2("matching a regular expression", found);
   const size_t* bounds = pcre2_get_ovector_pointer(match.get());

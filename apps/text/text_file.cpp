@@ -43,7 +43,7 @@ std::string read_text_file(const std::string& path) {
 
   size_t kept = 0;
   for (size_t i = text.starts_with("\xef\xbb\xbf") ? 3 : 0; i < text.size(); ++i) {
-    if (text[i] != '\r' || text[i + 1] != '\n') text[kept++] = text[i];
+    if (text[i] != '\r' || text[i + 1] != '\n') text[kept++] = text[i] == '\r' ? '\n' : text[i];
   }
   text.resize(kept);
   return text;
@@ -53,7 +53,7 @@ std::vector<std::string> read_lines(const std::string& path) {
   const std::string text = read_text_file(path);
   std::vector<std::string> lines;
   for (size_t start = 0; start < text.size();) {
-    const size_t end = std::min(text.find_first_of("\r\n", start), text.size());
+    const size_t end = std::min(text.find('\n', start), text.size());
     lines.push_back(text.substr(start, end - start));
     start = end + 1;
   }

@@ -9,7 +9,7 @@ namespace tenon::text {
 // All of a file or a pipe, up to 1 GiB.
 std::string read_bytes(const std::string& path);
 
-// The UTF-8 text of a file or a pipe, without a byte-order mark and with CRLF as LF. Throws
+// The UTF-8 text of a file or a pipe, without a byte-order mark and with CRLF or CR as LF. Throws
 // tn::Error if it cannot be read, or is UTF-16 or otherwise not UTF-8.
 std::string read_text_file(const std::string& path);
 

@@ -12,7 +12,7 @@ TEST_F(TextFile, IsTheSameHoweverItWasSaved) {
   EXPECT_EQ(text::read_text_file("a.txt"), "one\n\ntw\u00f6\n \n\n");
   EXPECT_THAT(text::read_lines("a.txt"), testing::ElementsAre("one", "", "tw\u00f6"));
   write_bytes("a.txt", "one\rtwo");
-  EXPECT_THAT(text::read_lines("a.txt"), testing::ElementsAre("one", "two"));
+  EXPECT_EQ(text::read_text_file("a.txt"), "one\ntwo");
   write_bytes("a.txt", "");
   EXPECT_THAT(text::read_lines("a.txt"), testing::IsEmpty());
 }

@@ -74,6 +74,11 @@ TEST(PreTokenizer, CutsAsEachFamilyDoes) {
   EXPECT_THAT(words_of("qwen2", "cafe\u0301\xff"), ElementsAre("caf\u00e9", "\xff"));
 }
 
+TEST(PreTokenizer, StepsBackOverAnyRunOfSpaces) {
+  const std::string spaces(size_t{12} << 20, ' ');
+  EXPECT_EQ(words_of("qwen2", spaces + "x").size(), 2);
+}
+
 TEST_F(Tokenizing, BpeMergesByRankThenFromTheLeft) {
   const Tokenizer tokenizer = small_bpe("gpt-2");
   EXPECT_THAT(tokenizer.encode("abc"), ElementsAre('a', 256));

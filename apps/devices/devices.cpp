@@ -92,8 +92,8 @@ class Devices : public Command {
                                 {"memory_bytes", device.memory_bytes},
                                 {"rank", device.rank},
                                 {"cannot_plan", device.cannot_plan}});
-      text +=
-          fmt::format("  {:<8}{}, {}\n", device.id, device.name, gibibytes(device.memory_bytes));
+      text += fmt::format("  {:<6}  {}{}\n", device.id, device.name,
+                          device.memory_bytes == 0 ? "" : ", " + gibibytes(device.memory_bytes));
       if (*device.cannot_plan != 0)
         text += fmt::format("    cannot run plans: {}\n", device.cannot_plan);
       if ((detailed_ || context.verbose) && std::string_view(device.id).starts_with("cuda:")) {

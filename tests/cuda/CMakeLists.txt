@@ -28,9 +28,9 @@ target_include_directories(test-cuda SYSTEM PRIVATE ${DLPACK_INCLUDE_DIR})
 target_link_libraries(test-cuda PRIVATE tenon tenon-cuda-base)
 target_compile_definitions(test-cuda PRIVATE
   MOCK_DRIVER="$<TARGET_FILE:mock-driver>" MOCK_NVML="$<TARGET_FILE:mock-nvml>"
-  TENON_COMMAND="$<TARGET_FILE:tenon-cli>")
+  EXAMPLE_PLUGIN_DIR="$<TARGET_FILE_DIR:tenon-example>" TENON_COMMAND="$<TARGET_FILE:tenon-cli>")
 set_target_properties(test-cuda PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-add_dependencies(test-cuda tenon-cuda tenon-cpu tenon-cli mock-driver mock-nvml)
+add_dependencies(test-cuda tenon-cuda tenon-cpu tenon-cli tenon-example mock-driver mock-nvml)
 
 # A program of the runtime API's, which only nvcc can build.
 find_program(TENON_NVCC nvcc HINTS ${TENON_CUDA_INCLUDE_DIR}/../bin)

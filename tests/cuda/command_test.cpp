@@ -26,6 +26,11 @@ TEST_F(CudaCommands, DevicesListsTheCpuAndSaysWhyNoGpu) {
   EXPECT_THAT(output, testing::ContainsRegex("\"reason\": ?\"[^\"]*NVIDIA driver"));
 }
 
+TEST_F(CudaCommands, DevicesKeepsALongIdApartFromItsName) {
+  ASSERT_EQ(tenon("devices", "TENON_PLUGIN_PATH='" EXAMPLE_PLUGIN_DIR "'"), 0);
+  EXPECT_THAT(output, HasSubstr("  example:0  Example device in plain C\n"));
+}
+
 TEST_F(CudaCommands, DevicesShowsWhatNvmlReads) {
   ASSERT_EQ(tenon("devices -v", "ASAN_OPTIONS=verify_asan_link_order=0 LD_PRELOAD='" MOCK_DRIVER
                                 ":" MOCK_NVML "'"),

@@ -81,19 +81,37 @@ tn_plan::~tn_plan() {
   }
 }
 
+Ref<tn_tensor> tn_plan::tensor_for(const Cell& output, const Bound& bound) const {
+  const Port& port = signature.ports[output.port_index];
+  std::vector<int64_t> shape;
+  for (const tn_dim dim : port.dims) shape.push_back(signature.value(dim, bound));
+  return tn_tensor::create(*devices[output.device], {port.type, shape});
+}
+
 Ref<tn_tensor> tn_plan::create_output(const char* name,
                                       std::span<const tn_binding> bindings) const {
   const uint32_t index = signature.port(name);
-  const Port& port = signature.ports[index];
-  if (!port.output) fail(TN_INVALID_ARGUMENT, "'", name, "' is an input");
+  if (!signature.ports[index].output) fail(TN_INVALID_ARGUMENT, "'", name, "' is an input");
   Bound bound = signature.prepare();
   signature.bind(bindings, false, bound);
-  std::vector<int64_t> shape;
-  for (const tn_dim dim : port.dims) shape.push_back(signature.value(dim, bound));
   const auto cell = std::ranges::find_if(partition.cells, [&](const Cell& one) {
     return one.kind == Cell::port && one.port_index == index;
   });
-  return tn_tensor::create(*devices[cell->device], {port.type, shape});
+  return tensor_for(*cell, bound);
+}
+
+std::vector<Ref<tn_tensor>> tn_plan::create_outputs(std::span<const tn_binding> bindings) const {
+  Bound bound = signature.prepare();
+  signature.bind(bindings, false, bound);
+  std::vector<Ref<tn_tensor>> tensors(signature.outputs.size());
+  for (const Cell& cell : partition.cells) {
+    if (cell.kind != Cell::port || !signature.ports[cell.port_index].output ||
+        bound.tensors[cell.port_index] != nullptr)
+      continue;
+    const auto output = std::ranges::lower_bound(signature.outputs, cell.port_index);
+    tensors[output - signature.outputs.begin()] = tensor_for(cell, bound);
+  }
+  return tensors;
 }
 
 TN_DEFINE_OWNERSHIP(plan)
@@ -125,6 +143,16 @@ tn_status tn_plan_create_output(const tn_plan* plan, const char* name, const tn_
     out = TN_GIVEN(plan)
               .create_output(given_text(name, "name"), given_array(bindings, count, "bindings"))
               .detach();
+  });
+}
+
+tn_status tn_plan_create_outputs(const tn_plan* plan, const tn_binding* bindings, uint32_t count,
+                                 tn_tensor** out_tensors) {
+  return api([&] {
+    const std::span<tn_tensor*> out =
+        given_array(out_tensors, TN_GIVEN(plan).signature.outputs.size(), "out_tensors");
+    auto tensors = plan->create_outputs(given_array(bindings, count, "bindings"));
+    for (size_t i = 0; i < out.size(); ++i) out[i] = tensors[i].detach();
   });
 }
 

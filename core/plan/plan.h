@@ -20,6 +20,8 @@ struct tn_plan : tenon::core::Counted<tn_plan> {
   void profile(std::span<const tn_binding> bindings, tn_profile_fn report, void* user);
   tenon::core::Ref<tn_tensor> create_output(const char* name,
                                             std::span<const tn_binding> bindings) const;
+  std::vector<tenon::core::Ref<tn_tensor>> create_outputs(
+      std::span<const tn_binding> bindings) const;
 
   tn_plan_info describe(const tn_device* device) const;
   const std::string& explain(tn_explain_format format);
@@ -40,6 +42,8 @@ struct tn_plan : tenon::core::Counted<tn_plan> {
   };
 
   void compile(uint32_t flags);
+  tenon::core::Ref<tn_tensor> tensor_for(const tenon::core::Cell& output,
+                                         const tenon::core::Bound& bound) const;
   void prepare_runs();
   void check_bindings();
   void locate_cells(tenon::core::Relay& relay);

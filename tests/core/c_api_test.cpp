@@ -108,7 +108,8 @@ TEST_F(CApi, NullIsAnErrorEverywhere) {
              tn_tensor_read, tn_tensor_copy, tn_constant_create, tn_constant_describe,
              tn_constant_read, tn_graph_create, tn_graph_check, tn_graph_output, tn_graph_place,
              tn_graph_memory, tn_value_describe, tn_arena_create, tn_plan_create, tn_plan_run,
-             tn_plan_create_output, tn_plan_describe, tn_plan_explain, tn_graph_compute);
+             tn_plan_create_output, tn_plan_create_outputs, tn_plan_describe, tn_plan_explain,
+             tn_graph_compute);
   each_gives(nullptr, tn_device_runtime, tn_device_stream, tn_stream_device, tn_event_device,
              tn_buffer_device, tn_buffer_address, tn_graph_input, tn_graph_constant, tn_graph_state,
              tn_graph_value, tn_graph_find, tn_value_graph, tn_value_set_name, tn_fill, tn_arange,

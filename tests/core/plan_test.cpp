@@ -33,6 +33,18 @@ TEST_F(Plans, BindingsComeInAnyOrderAndSymbolsFollowThem) {
   EXPECT_EQ(plan.create_output("y", {{"n", 5}}).shape(), tn::Shape{5});
 }
 
+TEST_F(Plans, ARunCreatesJustTheOutputsThatAreNotBound) {
+  const tn::Graph graph;
+  const tn::Value x = graph.input("x", tn::f32, {graph.symbol("n", 8)});
+  for (int i = 0; i < 5000; ++i) graph.output("y" + std::to_string(i), x + i);
+  const tn::Tensor bound = row(cpu, {0, 0});
+  const tn::Results results = tn::Plan(graph, cpu).run({{"y7", bound}, {"x", row(cpu, {1, 2})}});
+  EXPECT_EQ(results.size(), 4999);
+  EXPECT_EQ(bound.read<float>(), Floats({8, 9}));
+  EXPECT_EQ(results.begin()[7].first, "y8");
+  EXPECT_EQ(results["y4999"].read<float>(), Floats({5000, 5001}));
+}
+
 TEST_F(Plans, WrongBindingsAreNamed) {
   const tn::Plan plan(sum_of_two(), cpu);
   const tn::Tensor x = row(cpu, {1, 2}), y = tn::Tensor::like(x);

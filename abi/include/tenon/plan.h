@@ -54,6 +54,11 @@ TN_API tn_status tn_plan_create_output(const tn_plan* plan, const char* name,
                                        const tn_binding* bindings, uint32_t count,
                                        tn_tensor** out_tensor);
 
+/* The same for all outputs at once. `out_tensors` has a place for each, in the order of their
+ * names, and gets NULL for those that `bindings` already has. On failure it is left as it was. */
+TN_API tn_status tn_plan_create_outputs(const tn_plan* plan, const tn_binding* bindings,
+                                        uint32_t count, tn_tensor** out_tensors);
+
 typedef struct tn_plan_info {
   uint32_t size;
   uint32_t parts;  /* stretches of ops that run on one device */

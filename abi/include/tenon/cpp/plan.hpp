@@ -80,14 +80,16 @@ class Plan : public Handle<Plan, tn_plan, tn_plan_retain, tn_plan_release> {
 
   // Runs, with a new tensor for each output that is not bound. If all are, it allocates nothing.
   Results run(Bindings bindings = {}, const Stream& stream = {}) const {
-    Results results;
-    for (uint32_t i = 0; const char* name = tn_plan_output_name(get(), i); ++i) {
-      if (!binds(bindings, name)) results.items_.emplace_back(name, create_output(name, bindings));
+    uint32_t outputs = 0;
+    bool all_bound = true;
+    for (uint32_t place = 0; const char* name = tn_plan_output_name(get(), outputs); ++outputs) {
+      all_bound = all_bound && seek(bindings, name, place);
     }
-    if (results.size() == 0) {
+    if (all_bound) {
       run_into(bindings, stream);
-      return results;
+      return {};
     }
+    Results results = create_outputs(bindings, outputs);
     std::vector<Binding> all(bindings.begin(), bindings.end());
     for (const auto& item : results) all.emplace_back(item.first, item.second);
     run_into(all, stream);
@@ -132,11 +134,27 @@ class Plan : public Handle<Plan, tn_plan, tn_plan_retain, tn_plan_release> {
   }
 
  private:
-  static bool binds(Bindings bindings, std::string_view name) {
-    for (const Binding& binding : bindings) {
-      if (binding.get().name != nullptr && name == binding.get().name) return true;
+  // Moves `place` on, in a circle, to the binding of `name`. Names in order take one walk in all.
+  static bool seek(Bindings bindings, std::string_view name, uint32_t& place) {
+    for (uint32_t step = 0; step < bindings.size(); ++step, place = (place + 1) % bindings.size()) {
+      const char* own = bindings.data()[place].get().name;
+      if (own != nullptr && name == own) return true;
     }
     return false;
+  }
+
+  Results create_outputs(Bindings bindings, uint32_t outputs) const {
+    std::vector<tn_tensor*> raw(outputs);
+    std::vector<Tensor> owned(outputs);
+    check(
+        tn_plan_create_outputs(get(), detail::raw_bindings(bindings), bindings.size(), raw.data()));
+    for (uint32_t i = 0; i < outputs; ++i) owned[i] = Tensor::adopt(raw[i]);
+    Results results;
+    for (uint32_t i = 0; i < outputs; ++i) {
+      if (raw[i] != nullptr)
+        results.items_.emplace_back(tn_plan_output_name(get(), i), std::move(owned[i]));
+    }
+    return results;
   }
 };
 

@@ -5,8 +5,8 @@
 
 namespace tenon::cli {
 
-struct Json::Tree {
-  nlohmann::ordered_json root = nullptr;
+struct Json::Tree {  // NOLINT(bugprone-exception-escape): a null value allocates nothing
+  nlohmann::ordered_json root;
 };
 
 Json::Json() : tree_(std::make_unique<Tree>()) {}

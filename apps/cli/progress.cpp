@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstdio>
 
 #include "apps/cli/context.h"
@@ -38,7 +39,7 @@ void Progress::advance(uint64_t amount, const std::string& detail) {
   shown_ = now;
 
   const double share = static_cast<double>(done_) / static_cast<double>(total_);
-  const auto left = static_cast<int64_t>((now - start_) / 1.0s * (1 - share) / share + 0.5);
+  const auto left = std::llround((now - start_) / 1.0s * (1 - share) / share);
   const std::string status =
       fmt::format("{:3.0f}%  {}:{:02} left  {}", 100 * share, left / 60, left % 60, detail);
   if (!on_terminal) return note(label_ + " " + status);

@@ -3,7 +3,7 @@ add_library(tenon-model STATIC
   adapters.cpp cache.cpp config.cpp direction.cpp eigenvector.cpp file_tensors.cpp forward.cpp
   input_meter.cpp model.cpp pass.cpp sampler.cpp scorer.cpp steering.cpp
   stepper.cpp)
-target_link_libraries(tenon-model PUBLIC tenon-tools)
+target_link_libraries(tenon-model PUBLIC tenon-tools PRIVATE Threads::Threads)
 
 # Objects, since a linker would drop an archive's registrations.
 add_library(tenon-model-commands OBJECT

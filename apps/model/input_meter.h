@@ -10,15 +10,20 @@ namespace tenon::model {
 class InputMeter {
  public:
   // It meters the blocks' matrices and, if `with_output`, the one that gives the logits.
-  InputMeter(const Model& model, int64_t chunk_size, int64_t batch, bool with_output);
+  // Chunks run side by side, as sequences, as far as `batch` tokens and `chunk_count` allow.
+  InputMeter(const Model& model, int64_t chunk_size, int64_t chunk_count, int64_t batch,
+             bool with_output);
 
-  void add(std::span<const Token> chunk);
+  size_t chunks_at_once() const { return cache_.sequences(); }
+
+  // Takes up to chunks_at_once() chunks.
+  void add(std::span<const std::vector<Token>> chunks);
 
   // For each matrix, by its name: F32 [in]. Matrices with one input share a tensor.
   const std::map<std::string, tn::Tensor>& sums() const { return sums_; }
 
  private:
-  void meter(std::span<const Activations::Product> products);
+  void meter(std::span<const Activations::Product> products, tn::Value counted);
 
   Cache cache_;
   Pass pass_;

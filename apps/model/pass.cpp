@@ -1,6 +1,8 @@
 #include "apps/model/pass.h"
 
 #include <algorithm>
+#include <future>
+#include <set>
 
 #include "apps/model/failure.h"
 
@@ -150,6 +152,14 @@ void Pass::start(const Step& step) {
     if (result.device == result.host) continue;
     result.device.read(0, result.host.address(), result.bytes, stream_);
   }
+}
+
+void compile_together(const std::vector<Pass*>& passes) {
+  std::vector<std::future<void>> compiling;
+  for (Pass* pass : std::set(passes.begin(), passes.end())) {
+    compiling.push_back(std::async([pass] { pass->plan(); }));
+  }
+  for (std::future<void>& each : compiling) each.get();
 }
 
 }  // namespace tenon::model

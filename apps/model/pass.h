@@ -55,6 +55,8 @@ class Pass {
     return {static_cast<const Element*>(chosen.host.address()), chosen.bytes / sizeof(Element)};
   }
 
+  size_t result_count() const { return results_.size(); }
+
  private:
   struct Result {
     std::string name;
@@ -92,5 +94,8 @@ class Pass {
   std::vector<tn::Binding> bindings_;
   std::pair<int64_t, int64_t> bound_sizes_;
 };
+
+// Compiles the passes at the same time, since a GPU's kernels may take seconds to build.
+void compile_together(const std::vector<Pass*>& passes);
 
 }  // namespace tenon::model

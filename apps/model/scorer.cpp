@@ -36,6 +36,7 @@ Scorer::Scorer(const Model& model, const Model* reference, int64_t chunk_size, i
         write_rows(graph.state(expected_), graph.arange(tn::i32, targets.dim(0)), expected);
         return std::vector{likelihood_of(expected, targets), argmax(all.logits, -1)};
       });
+  compile_together({&*pass_, &*reference_pass_});
 }
 
 void Scorer::score(std::span<const Token> chunk) {

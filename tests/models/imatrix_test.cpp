@@ -44,10 +44,16 @@ class Imatrix : public OnDevice {
 
 TEST_P(Imatrix, SumsMatchFloat64) {
   write_bytes("t.txt", text);
+  const TinyModel tiny;
+  tiny.write("m.gguf");
+  tenon(imatrix_words({"-o", "i.gguf", "-b", "48"}));  // three chunks at once, and then one
+  expect_sums("i.gguf", tiny, {0, 1, 2, 3}, 21);
+}
+
+TEST_P(Imatrix, TakesSomeChunksAndTheOutput) {
+  write_bytes("t.txt", text);
   const TinyModel llama, gpt2("gpt2");
   llama.write("m.gguf");
-  tenon(imatrix_words({"-o", "i.gguf"}));
-  expect_sums("i.gguf", llama, {0, 1, 2, 3}, 21);
   tenon(imatrix_words({"-o", "i.gguf", "--process-output", "--chunk", "1", "--chunks", "2", "-b",
                        "5", "-ngl", "1"}));
   expect_sums("i.gguf", llama, {1, 2}, 22);

@@ -53,6 +53,7 @@ class Bench : public cli::Command {
       Pass* pass = &stepper.pass_for(test);
       if (std::count(passes.begin(), passes.end(), pass) == 0) passes.push_back(pass);
     }
+    compile_together(passes);
     if (model_.explains(passes)) return;
 
     cli::Json report = cli::Json::array();

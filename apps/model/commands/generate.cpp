@@ -23,16 +23,10 @@ class LogitsFile {
 
   explicit operator bool() const { return writer_.has_value(); }
 
-  // A pass's results, with the logits added as the last.
-  std::vector<tn::Value> with_logits(std::vector<tn::Value> results, tn::Value logits) {
-    index_ = results.size();
-    if (writer_) results.push_back(logits);
-    return results;
-  }
-
+  // The logits are the last of the pass's results.
   void take(const Pass& pass) {
     if (!writer_) return;
-    const std::span<const float> rows = pass.result<float>(index_);
+    const std::span<const float> rows = pass.result<float>(pass.result_count() - 1);
     logits_.insert(logits_.end(), rows.begin(), rows.end());
   }
 
@@ -46,7 +40,6 @@ class LogitsFile {
 
  private:
   std::optional<tn::Writer> writer_;
-  size_t index_ = 0;
   std::vector<float> logits_;
 };
 
@@ -81,6 +74,8 @@ struct Generation {
                           rate > 0 ? fmt::format(", {:.1f} a second", rate) : ""));
   }
 };
+
+constexpr int64_t few_tokens = 16;
 
 class Generate : public cli::Command {
  public:
@@ -130,16 +125,20 @@ class Generate : public cli::Command {
     sampling_.seed = seed_ >= 0 ? seed_ : std::random_device()();
     Sampler sampler(sampling_, model.config.vocabulary);
     const Readout readout = [&](const Activations& activations, tn::Value /*targets*/) {
-      return logits.with_logits(sampler.candidates(activations.logits), activations.logits);
+      std::vector<tn::Value> results = sampler.candidates(activations.logits);
+      if (logits) results.push_back(activations.logits);
+      return results;
     };
     const tn::Arena arena = tn::Arena::create();
-    Pass reading(model, cache, arena, {model_.batch(model), logits ? 0 : 1}, readout);
+    // A short prompt need not wait for the kernels of long ones.
+    const int64_t batch = model_.batch(model);
+    const int64_t bound = std::ssize(prompt) <= few_tokens ? std::min(few_tokens, batch) : batch;
+    Pass reading(model, cache, arena, {bound, logits ? 0 : 1}, readout);
     Pass decoding(model, cache, arena, {}, readout);
     if (model_.explains({&reading, &decoding})) return;
 
     Pass& first = prompt.size() == 1 ? decoding : reading;
-    first.plan();
-    if (count_ < 0 || count_ > 1) decoding.plan();
+    compile_together({&first, count_ < 0 || count_ > 1 ? &decoding : &first});
     Stopwatch stopwatch;
     read_prompt(first, prompt, logits);
     Generation result{.prompt = prompt, .prompt_rate = prompt.size() / stopwatch.lap()};

@@ -109,12 +109,17 @@ class Imatrix : public cli::Command {
     const auto chunks = text_.read(load_tokenizer(file));
     const Model model = model_.load(file, context);
     warn_of_long_context(model, text_.size);
-    InputMeter meter(model, text_.size, model_.batch(model), with_output_);
+    InputMeter meter(model, text_.size, std::ssize(chunks), model_.batch(model), with_output_);
     cli::Progress progress("imatrix", chunks.size());
-    for (const std::vector<Token>& chunk : chunks) {
-      meter.add(chunk);
-      progress.advance();
+    Stopwatch stopwatch;
+    for (std::span rest(chunks); !rest.empty();) {
+      const size_t count = std::min(rest.size(), meter.chunks_at_once());
+      meter.add(rest.first(count));
+      rest = rest.subspan(count);
+      progress.advance(count);
     }
+    const size_t tokens = chunks.size() * text_.size;
+    cli::note(fmt::format("measured {} tokens, {:.1f} a second", tokens, tokens / stopwatch.lap()));
 
     ImportanceMatrix matrix{.datasets = {text_.path},
                             .chunk_count = static_cast<uint32_t>(chunks.size()),
@@ -126,7 +131,7 @@ class Imatrix : public cli::Command {
       }
       // A tied output is the file's token_embd.
       matrix.entries[file.find_tensor(name) ? name : "token_embd.weight"] = {
-          std::move(sums), {static_cast<float>(chunks.size() * text_.size)}};
+          std::move(sums), {static_cast<float>(tokens)}};
     }
     return matrix;
   }

@@ -19,7 +19,7 @@ class Size {
   struct Term {
     std::vector<uint32_t> symbols;  // ascending, never empty
     int64_t coefficient = 0;
-    auto operator<=>(const Term&) const = default;
+    auto operator<=>(const Term&) const = default;  // NOLINT(modernize-use-nullptr)
   };
 
   Size(int64_t value = 0) : constant_(value) {}  // NOLINT(google-explicit-constructor)

@@ -4,6 +4,7 @@
 
 #include <thread>
 
+#include "apps/conform/cases/sampled_rows.h"
 #include "apps/conform/cases/suite.h"
 #include "apps/conform/harness/runner.h"
 
@@ -13,31 +14,11 @@ namespace {
 constexpr int64_t wide = 4096;
 constexpr int64_t inner = 14336;
 
-// The reference would take minutes over all tokens, so a spread of them is compared. The backend,
-// whose graph has the symbol, computes them all first.
-class Tokens {
- public:
-  explicit Tokens(Sketch& s)
-      : s_(s), count_(s.symbol("n")), picks_(s.input(TN_I32, {8}, whole(0, s.number("n") - 1))) {}
-
-  tn::Value input(tn_type type, tn::Shape shape, Data data = {}) {
-    shape.insert(shape.begin(), count_);
-    const tn::Value all = s_.input(type, shape, std::move(data));
-    return count_ < 0 ? all : gather(all, picks_);
-  }
-  void output(tn::Value rows) { s_.output(count_ < 0 ? gather(rows, picks_) : rows); }
-
- private:
-  Sketch& s_;
-  tn::Dim count_;
-  tn::Value picks_;
-};
-
 tn::Value projected(Sketch& s, tn::Value x, tn_type type, int64_t columns) {
   return linear(x, s.constant(type, {columns, x.dim(-1)}, weight_data(x.dim(-1))));
 }
 
-tn::Value normalised(Sketch& s, Tokens& tokens) {
+tn::Value normalised(Sketch& s, SampledRows& tokens) {
   return rms_norm(tokens.input(TN_F32, {wide}), -1, 1e-5) *
          s.constant(TN_F32, {wide}, uniform(0.5, 1.5));
 }
@@ -52,7 +33,7 @@ std::vector<Scenario> full_size_scenarios() {
   for (const tn_type type : {TN_Q4_K, TN_Q4_0, TN_F16}) {
     const std::string name = tn_type_name(type);
     add(name + " queries, keys and values", steps, [=](Sketch& s) {
-      Tokens tokens(s);
+      SampledRows tokens(s);
       const tn::Value x = normalised(s, tokens);
       const tn::Value positions = tokens.input(TN_I32, {}, counting(0));
       const auto heads = [&](tn_type of, int64_t count) {
@@ -63,7 +44,7 @@ std::vector<Scenario> full_size_scenarios() {
       tokens.output(cast(heads(type == TN_Q4_K ? TN_Q6_K : type, 8), TN_F16));
     });
     add(name + " gate", steps, [=](Sketch& s) {
-      Tokens tokens(s);
+      SampledRows tokens(s);
       const tn::Value x = normalised(s, tokens);
       const tn::Value gate = silu(projected(s, x, type, inner));
       tokens.output(gate * projected(s, x, type, inner));
@@ -73,14 +54,14 @@ std::vector<Scenario> full_size_scenarios() {
     for (const int64_t depth : {wide, inner}) {
       add(std::string(tn_type_name(type)) + " residual from " + std::to_string(depth), steps,
           [=](Sketch& s) {
-            Tokens tokens(s);
+            SampledRows tokens(s);
             const tn::Value change = projected(s, tokens.input(TN_F32, {depth}), type, wide);
             tokens.output(tokens.input(TN_F32, {wide}) + change);
           });
     }
   }
   add("logits", sweep("n", {1, 16}), [](Sketch& s) {
-    Tokens tokens(s);
+    SampledRows tokens(s);
     tokens.output(projected(s, normalised(s, tokens), TN_Q6_K, 128256));
   });
   add("attention", {"n=1 length=256", "n=1 length=8192", "n=16 length=256", "n=512 length=512"},

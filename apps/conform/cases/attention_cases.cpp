@@ -71,6 +71,17 @@ void add_steps(Suite& suite) {
   for (const Heads& heads : {Heads{64, 2, 1, TN_F16}, {128, 1, 1, TN_F16}, {32, 1, 2, TN_F32}}) {
     add_step(suite, heads, any_n, 420, prompts);
   }
+  // Enough queries and heads to fill a large GPU without splitting the keys.
+  const Runs crowded{"n=150 length=150", "n=131 length=200 sharp"};
+  for (const Heads& heads : {Heads{32, 1, 16, TN_F16},
+                             {64, 7, 3, TN_BF16},
+                             {80, 3, 7, TN_F16},
+                             {128, 4, 5, TN_F16},
+                             {256, 2, 9, TN_F16}}) {
+    add_step(suite, heads, any_n, 200, crowded);
+  }
+  add_step(suite, {32, 4, 5, TN_F16}, any_n, 200, crowded,
+           {.causal = true, .soft_cap = 2, .window = 70}, "window");
   add_step(suite, {64, 4, 1, TN_F16}, any_n, 5000, {"n=1 length=5000", "n=4 length=4097"});
   for (const int64_t size : {1, 8, 20, 48, 112, 192}) {
     add_step(suite, {size, 2, 1, size % 16 == 0 ? TN_F16 : TN_F32}, any_n, 256, steps);
@@ -127,6 +138,13 @@ void add_batches(Suite& suite) {
       s.output(attention(x[0], x[1], x[2], {.causal = true}));
     });
   }
+  suite.add("batch of many, with a mask", {""}, [](Sketch& s) {
+    const tn::Value q = s.input(TN_F32, {6, 70, 4, 32});
+    const tn::Value k = s.input(TN_F16, {6, 90, 4, 32});
+    const tn::Value v = s.input(TN_F16, {6, 90, 4, 32});
+    s.output(attention(
+        q, k, v, {.mask = s.input(TN_F32, {6, 1, 70, 90}, sprinkled(normal(), {-HUGE_VAL}, 3))}));
+  });
   suite.add("heads before tokens", sweep("n", {1, 9, 70}), [](Sketch& s) {
     const tn::Value all = transpose(s.input(TN_F16, {3, 2, s.symbol("n"), 64}), 1, 2);
     s.output(attention(narrow(all, 0, 0, 1), narrow(all, 0, 1, 1), narrow(all, 0, 2, 1)));

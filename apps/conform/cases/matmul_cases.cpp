@@ -1,4 +1,5 @@
 // Matmuls, at the sizes where backends change kernels.
+#include "apps/conform/cases/sampled_rows.h"
 #include "apps/conform/cases/suite.h"
 
 namespace tenon::conform {
@@ -63,6 +64,14 @@ void add_linears(Suite& suite) {
   }
   for (const tn_type type : {TN_F16, TN_BF16, TN_Q5_0, TN_Q8_0}) {
     add_linear(suite, {type, any_n, 576, 192}, sweep("n", {1, 2, 16, 33, 130}));
+  }
+  // Only with this much work do a large GPU's widest tiles pay.
+  for (const tn_type type : quantized_types()) {
+    suite.add(label({"many rows by", type_text(type)}), sweep("n", {2100, 4200}), [=](Sketch& s) {
+      SampledRows rows(s);
+      const tn::Value x = rows.input(TN_F32, {512});
+      rows.output(linear(x, s.constant(type, {1000, 512}, weight_data(512))));
+    });
   }
   add_linear(suite, {TN_Q4_K, any_n, 512, 256}, sweep("n", {512, 600}));
   add_linear(suite, {TN_Q4_0, any_n, 32, 66000}, sweep("n", {1, 3}));

@@ -24,8 +24,11 @@ struct BlasApi {
 #define TN_BIND(name) library.bind(name, "cublasLt" #name);
     TN_BLAS_FUNCTIONS(TN_BIND)
   }
+// NOLINTNEXTLINE(bugprone-macro-parentheses)
 #define TN_DECLARE(name) decltype(&cublasLt##name) name = nullptr;
   TN_BLAS_FUNCTIONS(TN_DECLARE)
+#undef TN_BIND
+#undef TN_DECLARE
 };
 
 const BlasApi& lt() { return opened<BlasApi>(); }

@@ -73,6 +73,10 @@ class Queue : public Counted<Queue> {
   // Drains, and throws the first failure since the last wait.
   void wait();
 
+  // For a call that queues work and waits for it: others like it stay out meanwhile, so that each
+  // gets its own failure.
+  std::unique_lock<std::recursive_mutex> take_turn() { return std::unique_lock(turn_); }
+
   // Holds later work on `stream` until this queue's work so far is done.
   void precede(const tn_plugin& plugin, void* stream) noexcept;
 
@@ -114,6 +118,7 @@ class Queue : public Counted<Queue> {
 
   std::atomic<uint64_t> drains_begun_{0}, drains_ended_{0};
   QueueSet helpers_;
+  std::recursive_mutex turn_;
 };
 
 // The point on a queue at which some work ends.

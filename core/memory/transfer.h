@@ -14,7 +14,9 @@ class Relay {
       : home_(stream_on(device, stream)),
         holder_(home_.queue.get()),
         waits_(stream == nullptr),
-        capturing_(home_.capturing()) {}
+        capturing_(home_.capturing()) {
+    if (waits_ && holder_ != nullptr) turn_ = holder_->take_turn();
+  }
   Relay(const Relay&) = delete;
   Relay& operator=(const Relay&) = delete;
   ~Relay() {
@@ -79,6 +81,7 @@ class Relay {
   bool waits_;
   bool capturing_;
   bool finished_ = false;
+  std::unique_lock<std::recursive_mutex> turn_;
   std::vector<Ref<tn_buffer>> scratch_;
 };
 

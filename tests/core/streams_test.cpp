@@ -1,4 +1,6 @@
 // Streams and events, and the rule that queued work keeps what it needs.
+#include <future>
+
 #include "tests/core/support.h"
 
 namespace {
@@ -119,6 +121,23 @@ TEST_F(Streams, AFailureComesOnceAtTheNextWait) {
       .run({{"i", index}}, stream);  // the plan's release waits, and must not lose it
   EXPECT_FAILS(TN_OUT_OF_RANGE, "queued work failed", stream.wait());
   stream.wait();
+}
+
+TEST_F(Streams, ThreadsWithoutAStreamGetTheirOwnFailures) {
+  const auto failures = [&](int32_t index) {
+    const tn::Graph graph;
+    graph.output("y", gather(graph.arange(tn::f32, 4), graph.fill(tn::i32, {1}, index)));
+    const tn::Plan plan(graph, gpu);
+    const tn::Tensor y(gpu, tn::f32, {1});
+    const tn_binding binding{"y", y.get()};
+    int count = 0;
+    for (int run = 0; run < 3000; ++run)
+      count += tn_plan_run(plan.get(), &binding, 1, nullptr) != TN_OK ? 1 : 0;
+    return count;
+  };
+  auto innocent = std::async(std::launch::async, failures, 0);
+  EXPECT_EQ(failures(4), 3000);
+  EXPECT_EQ(innocent.get(), 0);
 }
 
 TEST_F(Streams, ARecordingOwnsWhatItsWorkNeeds) {

@@ -92,9 +92,9 @@ typedef struct tn_group_profile {
 
 typedef void (*tn_profile_fn)(void* user, const tn_group_profile* group);
 
-/* Runs the plan with each group timed by itself, waits, and calls `report` for each group in order.
- * Groups that would overlap do not, so the times may add up to more than a run's. If a backend of
- * the plan cannot time groups, it runs nothing and returns TN_UNSUPPORTED. */
+/* Runs the plan, waits, and calls `report` for each group in order, with the time from its start to
+ * the next one's. If a backend of the plan cannot time groups, it runs nothing and returns
+ * TN_UNSUPPORTED. */
 TN_API tn_status tn_plan_profile(tn_plan* plan, const tn_binding* bindings, uint32_t count,
                                  tn_profile_fn report, void* user);
 

@@ -212,25 +212,37 @@ void ModelWriter::write_tensors(const std::vector<OutputTensor>& tensors, cli::C
   uint64_t total = 0;
   for (const OutputTensor& tensor : tensors) total += tensor.bytes();
   cli::Progress progress("writing", total);
-  writer_->write(nullptr, 0);  // a full disk shows now
 
   // Copies and vectors are no work for a GPU, and would each cost it a kernel.
+  const auto is_heavy = [](const OutputTensor& tensor) {
+    return (tensor.change || tensor.type != tensor.source.type) && tensor.source.shape.size() > 1;
+  };
+  const auto plain_recoding = [&](const OutputTensor& tensor) {
+    return Recoding{{{tensor.source}},
+                    tensor.type,
+                    {},
+                    is_heavy(tensor) ? importance_for(tensor, tensor.type) : std::vector<float>()};
+  };
   Recoder light(context.cpu());
   std::optional<Recoder> heavy;
-  std::future<void> writing;  // declared last, since it reads the recoders' memory
+
+  // The file is written while the next piece is made, starting with its header and its space on the
+  // disk. This is declared after the recoders, since it reads their memory.
+  auto writing = std::async(std::launch::async, [this] { writer_->write(nullptr, 0); });
   for (const OutputTensor& tensor : tensors) {
-    Recoding recoding{{{tensor.source}}, tensor.type};
+    if (is_heavy(tensor) && !heavy) heavy.emplace(context.device());
+    if (is_heavy(tensor) && !tensor.change) heavy->prepare(plain_recoding(tensor));
+  }
+  for (const OutputTensor& tensor : tensors) {
+    Recoding recoding = plain_recoding(tensor);
     if (tensor.change) tensor.change(recoding);
-    const bool is_heavy = !recoding.is_copy() && tensor.source.shape.size() > 1;
-    if (is_heavy && !heavy) heavy.emplace(context.device());
-    if (is_heavy) recoding.importance = importance_for(tensor, tensor.type);
-    (is_heavy ? *heavy : light).run(recoding, [&](const char* data, uint64_t bytes) {
-      if (writing.valid()) writing.get();
+    (is_heavy(tensor) ? *heavy : light).run(recoding, [&](const char* data, uint64_t bytes) {
+      writing.get();
       writing = std::async(std::launch::async, [=, this] { writer_->write(data, bytes); });
       progress.advance(bytes, tensor.name);
     });
   }
-  if (writing.valid()) writing.get();
+  writing.get();
 }
 
 void ModelWriter::report(const std::vector<OutputTensor>& tensors,

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <deque>
-#include <future>
 
 #include "apps/text/refuse.h"
 
@@ -20,7 +19,7 @@ int64_t total_rank(const Recoding& recoding) {
 
 // One thread reads a mapped file several times slower than a GPU's bus carries it.
 void copy_in_parallel(char* to, const char* from, uint64_t bytes) {
-  const uint64_t share = std::max<uint64_t>(bytes / 8 + 1, 1 << 21);
+  const uint64_t share = std::max<uint64_t>(bytes / 12 + 1, 1 << 21);
   std::vector<std::future<void>> helpers;
   for (uint64_t at = share; at < bytes; at += share) {
     helpers.push_back(std::async(
@@ -45,22 +44,35 @@ void check_computable(const Source& source) {
 Recoder::Recoder(tn::Device device)
     : device_(std::move(device)), is_host_((device_.info().flags & TN_DEVICE_HOST_MEMORY) != 0) {}
 
-// Few enough for a CPU's cache; enough to hide the cost of a GPU's launches and waits.
-int64_t Recoder::piece_rows(int64_t columns) const {
-  const int64_t elements = is_host_ ? 1 << 21 : 1 << 23;
-  return std::clamp<int64_t>(elements / columns, 1, 8192);
+// Few enough for a CPU's cache. A GPU, with a thread for each block, needs far more, and gets as
+// many as 192 MB of pinned memory hold.
+int64_t Recoder::piece_rows(const Recoding& recoding) const {
+  const int64_t columns = Extent(recoding.terms[0].source.shape).columns;
+  uint64_t row_bytes = 2 * tn::type_bytes(recoding.type, {columns});
+  for (const Term& term : recoding.terms) row_bytes += term.source.row_bytes();
+  const int64_t rows =
+      is_host_ ? (1 << 21) / columns : (192 << 20) / static_cast<int64_t>(row_bytes);
+  return std::clamp<int64_t>(rows, 1, 8192);
 }
 
-const tn::Plan& Recoder::plan_for(const Recoding& recoding, int64_t columns, int64_t rank) {
+void Recoder::prepare(const Recoding& recoding) {
+  if (recoding.terms[0].source.bytes == 0) return;
+  for (const Term& term : recoding.terms) check_computable(term.source);
+  plan_for(recoding);
+}
+
+const std::shared_future<tn::Plan>& Recoder::plan_for(const Recoding& recoding) {
+  const int64_t columns = Extent(recoding.terms[0].source.shape).columns;
+  const int64_t rank = total_rank(recoding);
   const bool weighs = !recoding.importance.empty();
   std::string key = fmt::format("{} {} {} {}", recoding.type, columns, rank, weighs);
   for (const Term& term : recoding.terms)
     key += fmt::format(" {}*{}", term.weight, term.source.type);
-  tn::Plan& plan = plans_[key];
-  if (plan) return plan;
+  std::shared_future<tn::Plan>& plan = plans_[key];
+  if (plan.valid()) return plan;
 
   const tn::Graph graph;
-  const tn::Dim rows = graph.symbol("rows", piece_rows(columns));
+  const tn::Dim rows = graph.symbol("rows", piece_rows(recoding));
   tn::Value total;
   for (size_t i = 0; i < recoding.terms.size(); ++i) {
     const Term& term = recoding.terms[i];
@@ -77,7 +89,8 @@ const tn::Plan& Recoder::plan_for(const Recoding& recoding, int64_t columns, int
   graph.output("result", result);
   // A row's sum is finite only if all of its elements are.
   graph.output("sums", sum(tn::is_float(recoding.type) ? result : total, -1));
-  return plan = tn::Plan(graph, device_, {.arena = arena_});
+  return plan = std::async(is_host_ ? std::launch::deferred : std::launch::async,
+                           [graph, this] { return tn::Plan(graph, device_, {.arena = arena_}); });
 }
 
 tn::Tensor Recoder::room(Slot& slot, tn::Type type, tn::Dims shape) const {
@@ -146,7 +159,7 @@ const char* Recoder::compute(const Recoding& recoding, int64_t matrix, int64_t f
   const tn::Tensor sums = room(sums_, tn::f32, {count});
   bindings.emplace_back("result", results);
   bindings.emplace_back("sums", sums);
-  plan_for(recoding, columns, rank).run_into(bindings);
+  plan_for(recoding).get().run_into(bindings);
 
   const auto* sum = reinterpret_cast<const float*>(output(sums_, sums));
   const float* fault = std::find_if(sum, sum + count, [](float x) { return !std::isfinite(x); });
@@ -162,18 +175,19 @@ void Recoder::run(const Recoding& recoding, const Sink& sink) {
   if (source.bytes == 0) return;
   const Extent extent(source.shape);
   const bool copies = recoding.is_copy();
-  for (const Term& term : recoding.terms) {
-    if (!copies) check_computable(term.source);
-  }
+  if (!copies) prepare(recoding);
   const uint64_t row_bytes =
       copies ? source.row_bytes() : tn::type_bytes(recoding.type, {extent.columns});
+
+  const int64_t most_rows =
+      copies ? static_cast<int64_t>((8 << 20) / row_bytes + 1) : piece_rows(recoding);
 
   // Only updates and importances tell one matrix of a stack from the next.
   const bool is_uniform = recoding.updates.empty() && recoding.importance.empty();
   const int64_t all_rows = extent.matrices * extent.rows;
   for (int64_t first = 0, count = 0; first < all_rows; first += count) {
     const int64_t left = is_uniform ? all_rows - first : extent.rows - first % extent.rows;
-    count = std::min(left, piece_rows(extent.columns));
+    count = std::min(left, most_rows);
     Slot& result = results_[turn_++ % 2];
     sink(copies ? source.rows(first, count, result.scratch)
                 : compute(recoding, first / extent.rows, first, count, result),

@@ -4,6 +4,7 @@
 #include <tenon/tenon.hpp>
 
 #include <functional>
+#include <future>
 #include <map>
 
 #include "apps/tools/weights/source.h"
@@ -46,6 +47,9 @@ class Recoder {
 
   explicit Recoder(tn::Device device);
 
+  // Starts compiling what run() will need, so that a GPU's kernels are built side by side.
+  void prepare(const Recoding& recoding);
+
   // Unless it only copies, it throws if the result is not finite.
   void run(const Recoding& recoding, const Sink& sink);
 
@@ -60,18 +64,18 @@ class Recoder {
     tn::Buffer host;  // the same memory, or pinned memory beside it
   };
 
-  const tn::Plan& plan_for(const Recoding& recoding, int64_t columns, int64_t rank);
+  const std::shared_future<tn::Plan>& plan_for(const Recoding& recoding);
   tn::Tensor room(Slot& slot, tn::Type type, tn::Dims shape) const;
   tn::Tensor input(Slot& slot, tn::Type type, tn::Dims shape, const void* data) const;
   const char* output(const Slot& slot, const tn::Tensor& tensor) const;
   const char* compute(const Recoding& recoding, int64_t matrix, int64_t first, int64_t count,
                       Slot& result);
-  int64_t piece_rows(int64_t columns) const;
+  int64_t piece_rows(const Recoding& recoding) const;
 
   tn::Device device_;
   bool is_host_;
   tn::Arena arena_ = tn::Arena::create();
-  std::map<std::string, tn::Plan> plans_;
+  std::map<std::string, std::shared_future<tn::Plan>> plans_;
   std::map<std::string, Slot> inputs_;
   Slot results_[2];
   Slot sums_;

@@ -143,6 +143,31 @@ TEST(CpuMatmul, FloatWeightsInEitherOrder) {
   }
 }
 
+TEST(CpuMatmul, ConvolutionsReadTheirWindowsInPlace) {
+  constexpr int64_t channels = 17, filters = 37, side = 29;
+  const Floats x = random_floats(2 * channels * side * side, 1);
+  const Floats w = random_floats(filters * channels * 9, 2);
+  for (const int64_t stride : {1, 2, 3}) {
+    const int64_t outputs = (side - 3) / stride + 1, pixels = outputs * outputs;
+    Doubles expected(2 * filters * pixels);
+    for (int64_t i = 0; i < std::ssize(expected); ++i) {
+      const int64_t corner = i / (filters * pixels) * channels * side * side +
+                             (i % pixels / outputs * side + i % outputs) * stride;
+      for (int64_t k = 0; k < channels * 9; ++k) {
+        expected[i] += double{x[corner + (k / 9 * side + k / 3 % 3) * side + k % 3]} *
+                       w[i / pixels % filters * channels * 9 + k];
+      }
+    }
+    on_each_target([&](const tn::Device& device) {
+      const tn::Graph graph;
+      const tn::Value y =
+          conv(constant(graph, device, tn::f32, {2, channels, side, side}, x),
+               constant(graph, device, tn::f32, {filters, channels, 3, 3}, w), {.stride = stride});
+      EXPECT_LT(error_of(evaluate(y, device), expected), 1e-6) << "stride " << stride;
+    });
+  }
+}
+
 TEST(CpuMatmul, ExpertsInAnyOrder) {
   constexpr int64_t experts = 9, columns = 40, depth = 256;
   const RandomBlocks weights(tn::q4_k, experts * columns * depth);

@@ -23,9 +23,30 @@ struct Strided {
   int64_t stride;
 };
 
+// A tile's activations: at(k)[r * row_step] is element k of row r.
+struct CopiedTile {
+  static constexpr int64_t row_step = pitch;
+  const float* data;
+
+  HWY_INLINE const float* at(int64_t k) const { return data + k; }
+};
+
+template <int step>
+struct WindowTile {
+  static constexpr int64_t row_step = step;
+  const float* data;
+  const int64_t* depth_offsets;
+
+  HWY_INLINE const float* at(int64_t k) const {
+    const float* x = data + depth_offsets[k];
+    hwy::Prefetch(x + 2 * tile_rows * step + widest_lanes);  // for the tiles to come
+    return x;
+  }
+};
+
 // `rows` rows times one chunk of a panel, whose columns are contiguous.
-template <int rows, class T>
-HWY_NOINLINE void multiply_tile(const float* activations, Strided<T> weights, int64_t depth,
+template <int rows, class Activations, class T>
+HWY_NOINLINE void multiply_tile(Activations activations, Strided<T> weights, int64_t depth,
                                 Products products, bool accumulate, Prefetcher& shared_prefetcher) {
   Prefetcher prefetcher = shared_prefetcher;
   for (int column = 0; column < panel_width; column += tile_vectors * lanes) {
@@ -33,23 +54,21 @@ HWY_NOINLINE void multiply_tile(const float* activations, Strided<T> weights, in
     TN_UNROLL
     for (int r = 0; r < rows; ++r) sums[r][0] = sums[r][1] = splat(0.0F);
     const T* line = weights.data + column;
-    const float* x = activations;
-    const auto add_next = [&]() TN_LAMBDA {
+    const auto add = [&](const float* x) TN_LAMBDA {
       const Floats w[tile_vectors] = {load(line), load(line + lanes)};
       TN_UNROLL
       for (int r = 0; r < rows; ++r) {
         TN_UNROLL
         for (int v = 0; v < tile_vectors; ++v)
-          sums[r][v] = hn::MulAdd(splat(x[r * pitch]), w[v], sums[r][v]);
+          sums[r][v] = hn::MulAdd(splat(x[r * Activations::row_step]), w[v], sums[r][v]);
       }
       line += weights.stride;
-      ++x;
     };
-    for (const float* end = x + depth; x < end;) {
+    for (int64_t k = 0; k < depth;) {
       prefetcher.step();
-      const float* stop = std::min(x + prefetch_step, end);
+      const int64_t stop = std::min(k + prefetch_step, depth);
 #pragma GCC unroll 1
-      while (x < stop) add_next();
+      for (; k < stop; ++k) add(activations.at(k));
     }
     TN_UNROLL
     for (int r = 0; r < rows; ++r) {
@@ -65,7 +84,8 @@ HWY_NOINLINE void multiply_tile(const float* activations, Strided<T> weights, in
 
 // Widens weights [columns, depth] of at most a panel and a chunk into packed[depth][panel_width].
 template <class T>
-HWY_NOINLINE void pack_chunk(const T* data, const FloatMatrix part, float* packed) {
+HWY_NOINLINE void pack_chunk(const FloatMatrix part, float* packed) {
+  const T* data = static_cast<const T*>(part.data);
   for (int64_t column = 0; column < panel_width; column += lanes) {
     const int64_t count = std::clamp<int64_t>(part.columns - column, 0, lanes);
     const T* first = data + column * part.column_stride;
@@ -95,19 +115,54 @@ HWY_NOINLINE void pack_chunk(const T* data, const FloatMatrix part, float* packe
   }
 }
 
-HWY_NOINLINE void multiply_packed(const float* activations, int64_t rows, const float* packed,
-                                  int64_t depth, Products products, bool accumulate,
-                                  Prefetcher& prefetcher) {
-  // Tiles of even height, so that none is too low to fill the pipeline.
-  for (int64_t tiles = divide_up(rows, tile_rows); tiles > 0; --tiles) {
-    const int64_t height = divide_up(rows, tiles);
+// One chunk of one panel, and where its products go.
+struct Part {
+  Range depth;
+  Products products;
+  bool accumulate;
+};
+
+// Cuts `rows` into tiles of even height, so that none is too low to fill the pipeline.
+template <class Activations>
+HWY_NOINLINE void multiply_packed(Activations activations, Range rows, const float* packed,
+                                  const Part& part, Prefetcher& prefetcher) {
+  Products products{part.products.data + rows.first * part.products.stride, part.products.stride};
+  for (int64_t tiles = rows.pieces(tile_rows); tiles > 0; --tiles) {
+    const int64_t height = divide_up(rows.count, tiles);
     with_constant<tile_rows>(height, [&](auto constant) TN_LAMBDA {
-      multiply_tile<constant>(activations, Strided<float>{packed, panel_width}, depth, products,
-                              accumulate, prefetcher);
+      multiply_tile<constant>(activations, Strided<float>{packed, panel_width}, part.depth.count,
+                              products, part.accumulate, prefetcher);
     });
-    rows -= height;
-    activations += height * pitch;
+    rows.count -= height;
+    activations.data += height * Activations::row_step;
     products.data += height * products.stride;
+  }
+}
+
+// Calls visit(its weights, part, prefetcher) for each.
+template <class T, class Visit>
+HWY_INLINE void for_each_part(const FloatMatrix& weights, int64_t rows, Products products,
+                              bool accumulate, Visit visit) {
+  Prefetcher prefetcher(weights.upcoming);
+  prefetcher.set_pace(
+      divide_up(prefetch_step * tile_vectors * lanes * sizeof(T), divide_up(rows, tile_rows)));
+  const Range all_columns{0, weights.columns}, all_depth{0, weights.depth};
+  const int64_t panels = all_columns.pieces(panel_width), chunks = all_depth.pieces(chunk_depth);
+  for (int64_t i = 0; i < panels * chunks; ++i) {
+    // The parts come in the order in which they lie in memory.
+    const bool across = weights.column_stride == 1;
+    const Range columns = all_columns.piece(across ? i % panels : i / chunks, panel_width);
+    const Range depth = all_depth.piece(across ? i / panels : i % chunks, chunk_depth);
+    FloatMatrix matrix = weights;
+    matrix.data = static_cast<const T*>(weights.data) + columns.first * weights.column_stride +
+                  depth.first * weights.depth_stride;
+    matrix.columns = columns.count;
+    matrix.depth = depth.count;
+    visit(
+        matrix,
+        Part{
+            depth, {products.data + columns.first, products.stride}, accumulate || depth.first > 0},
+        prefetcher);
   }
 }
 
@@ -115,35 +170,40 @@ template <class T>
 void multiply_panels(FloatRows activations, int64_t rows, const FloatMatrix& weights,
                      Products products, bool accumulate) {
   HWY_ALIGN float packed[chunk_depth * panel_width];
-  Prefetcher prefetcher(weights.upcoming);
-  prefetcher.set_pace(
-      divide_up(prefetch_step * tile_vectors * lanes * sizeof(T), divide_up(rows, tile_rows)));
-  const auto multiply_part = [&](int64_t column, int64_t k) TN_LAMBDA {
-    FloatMatrix part = weights;
-    part.columns = std::min<int64_t>(panel_width, weights.columns - column);
-    part.depth = std::min(chunk_depth, weights.depth - k);
-    const T* data = static_cast<const T*>(weights.data) + column * weights.column_stride +
-                    k * weights.depth_stride;
-    const Products to{products.data + column, products.stride};
-    if (rows <= few_float_rows && part.column_stride == 1 && part.columns == panel_width) {
-      with_constant<few_float_rows>(rows, [&](auto constant) TN_LAMBDA {
-        multiply_tile<constant>(activations.at(0, k), Strided<T>{data, part.depth_stride},
-                                part.depth, to, accumulate || k > 0, prefetcher);
+  for_each_part<T>(
+      weights, rows, products, accumulate,
+      [&](const FloatMatrix& matrix, const Part& part, Prefetcher& prefetcher) TN_LAMBDA {
+        const CopiedTile tile{activations.at(0, part.depth.first)};
+        if (rows > few_float_rows || matrix.column_stride != 1 || matrix.columns < panel_width) {
+          pack_chunk<T>(matrix, packed);
+          return multiply_packed(tile, {0, rows}, packed, part, prefetcher);
+        }
+        const Strided<T> in_place{static_cast<const T*>(matrix.data), matrix.depth_stride};
+        with_constant<few_float_rows>(rows, [&](auto constant) TN_LAMBDA {
+          multiply_tile<constant>(tile, in_place, matrix.depth, part.products, part.accumulate,
+                                  prefetcher);
+        });
       });
-    } else {
-      pack_chunk(data, part, packed);
-      multiply_packed(activations.at(0, k), rows, packed, part.depth, to, accumulate || k > 0,
-                      prefetcher);
-    }
-  };
-  // The inner loop goes the way that the weights lie in memory.
-  const int64_t panels = divide_up(weights.columns, panel_width);
-  const int64_t chunks = divide_up(weights.depth, chunk_depth);
-  for (int64_t i = 0; i < panels * chunks; ++i) {
-    const bool across = weights.column_stride == 1;
-    multiply_part((across ? i % panels : i / chunks) * panel_width,
-                  (across ? i / panels : i % chunks) * chunk_depth);
-  }
+}
+
+template <class T>
+void multiply_windows(const WindowRows& activations, int64_t rows, const FloatMatrix& weights,
+                      Products products) {
+  HWY_ALIGN float packed[chunk_depth * panel_width];
+  const int64_t* offsets = activations.row_offsets;
+  for_each_part<T>(
+      weights, rows, products, false,
+      [&](const FloatMatrix& matrix, const Part& part, Prefetcher& prefetcher) TN_LAMBDA {
+        pack_chunk<T>(matrix, packed);
+        for (int64_t first = 0, end = 1; first < rows; first = end++) {
+          while (end < rows && offsets[end] - offsets[end - 1] == activations.step) ++end;
+          with_constant<WindowRows::largest_step>(activations.step, [&](auto step) TN_LAMBDA {
+            const WindowTile<step> tile{activations.data + offsets[first],
+                                        activations.depth_offsets + part.depth.first};
+            multiply_packed(tile, {first, end - first}, packed, part, prefetcher);
+          });
+        }
+      });
 }
 
 constexpr hn::FixedTag<float, dot_columns> four;
@@ -247,9 +307,14 @@ DenseKernels::Multiply find_multiply(tn_type weights) {
                      []<class T>(T) -> DenseKernels::Multiply { return multiply_floats<T>; });
 }
 
+DenseKernels::MultiplyWindows find_multiply_windows(tn_type weights) {
+  return visit_float(
+      weights, []<class T>(T) -> DenseKernels::MultiplyWindows { return multiply_windows<T>; });
+}
+
 }  // namespace
 
-extern const DenseKernels dense_kernels{find_multiply};
+extern const DenseKernels dense_kernels{find_multiply, find_multiply_windows};
 
 }  // namespace tenon::cpu::TENON_CPU_TARGET
 HWY_AFTER_NAMESPACE();

@@ -98,6 +98,17 @@ struct FloatRows {
   }
 };
 
+// F32 activations that are used where they are, such as the windows of a convolution. Element k of
+// row r is data[row_offsets[r] + depth_offsets[k]], and most neighbouring rows are `step` apart.
+struct WindowRows {
+  static constexpr int64_t largest_step = 2;
+
+  const float* data;
+  const int64_t* row_offsets;
+  const int64_t* depth_offsets;
+  int64_t step;
+};
+
 // Where products go. Each row has room for whole panels.
 struct Products {
   float* data;
@@ -122,7 +133,11 @@ struct DenseKernels {
   using Multiply = void (*)(FloatRows activations, int64_t rows, const FloatMatrix& weights,
                             Products products, bool accumulate);
 
+  using MultiplyWindows = void (*)(const WindowRows& activations, int64_t rows,
+                                   const FloatMatrix& weights, Products products);
+
   Multiply (*multiply)(tn_type weights);
+  MultiplyWindows (*multiply_windows)(tn_type weights);
 };
 
 // A unit of activations, rounded to bytes.

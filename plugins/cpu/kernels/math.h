@@ -41,7 +41,9 @@ HWY_INLINE Floats where_valid(Mask valid, Floats quick, float (*function)(float,
 // the CPU its slow handling of subnormal numbers.
 HWY_INLINE Floats exp(Floats x) {
   const auto vanishes = x < splat(-87.3365F);
-  x = hn::IfThenZeroElse(vanishes, hn::Min(splat(89.0F), x));  // x86 gives the second on NaN
+  // On x86, Min() gives its second operand if that is NaN.
+  x = hn::IfThenZeroElse(vanishes,
+                         HWY_ARCH_X86 ? hn::Min(splat(89.0F), x) : minimum(x, splat(89.0F)));
   const Floats rounder = splat(0x1.8p23F);
   const Floats shifted = hn::MulAdd(x, splat(1.442695041F), rounder);
   const Floats n = shifted - rounder;

@@ -43,6 +43,7 @@ struct ActivationBlock {
   const ActivationForms& forms;
   u8* data;
   int64_t rows;
+  const WindowRows* windows = nullptr;  // in place of all the forms
 
   template <class Rows>
   Rows as(int form) const {

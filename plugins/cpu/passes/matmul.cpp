@@ -1,8 +1,8 @@
 // Matrix products. A task multiplies a block of rows by a block of one section's columns, and runs
 // the epilogue on the products while they are in the cache.
-#include "common/types.h"
-#include "plugins/cpu/passes/activations.h"
 #include "plugins/cpu/passes/pass.h"
+#include "plugins/cpu/passes/weight.h"
+#include "plugins/cpu/passes/windows.h"
 
 namespace tenon::cpu {
 namespace {
@@ -17,73 +17,6 @@ struct RowBlock {
   Range rows;
   int64_t entry;  // of the batch
   int64_t expert;
-};
-
-class Weight {
- public:
-  Weight(const sdk::View& view, const Setup& setup)
-      : view_(view), storage_(setup.storage(view.storage)) {
-    if (is_quantized(storage_.type)) {
-      quantized_ = setup.target.quantized.of_type(storage_.type);
-    } else {
-      dense_ = setup.target.dense.multiply(storage_.type);
-      element_bytes_ = bytes_of(storage_.type, 1);
-    }
-  }
-
-  ActivationForm form() const { return dense_ != nullptr ? ActivationForm() : quantized_.rounding; }
-
-  void resize(Symbols symbols) {
-    const size_t batch_rank = view_.shape.size() - 2;
-    entries_.resize(std::span(view_.shape).first(batch_rank), view_.layout.strides, symbols);
-    offset_ = view_.layout.offset.at(symbols);
-    depth_ = view_.shape.back().at(symbols);
-    column_stride_ = view_.layout.strides[batch_rank].at(symbols);
-    depth_stride_ = depth_ == 1 ? 1 : view_.layout.strides.back().at(symbols);
-  }
-
-  // `further` is how many elements on from the batch entry's weights these are.
-  void multiply(const Context& context, const ActivationBlock& block, int form, int64_t entry,
-                int64_t further, Range columns, Products products) const {
-    const int64_t offset = offset_ + entries_.offset(entry) + further;
-    if (dense_ != nullptr) {
-      const u8* data =
-          context.address(storage_) + (offset + columns.first * column_stride_) * element_bytes_;
-      return dense_(block.as<FloatRows>(form), block.rows,
-                    {data, columns.count, depth_, column_stride_, depth_stride_,
-                     upcoming(data, block.rows, columns.count)},
-                    products, false);
-    }
-    const u8* panels = static_cast<const Constant*>(storage_.constant)
-                           ->panel_of_row(offset / depth_ + columns.first);
-    quantized_.multiply(block.as<ByteRows>(form), block.rows, panels, columns.pieces(panel_width),
-                        depth_ / unit_size, products);
-  }
-
- private:
-  // Far enough ahead to hide the memory's latency, and beyond what the kernel reads at once.
-  Upcoming upcoming(const u8* data, int64_t rows, int64_t columns) const {
-    const bool along_depth = depth_stride_ == 1;
-    const int64_t run_bytes = (along_depth ? depth_ : columns) * element_bytes_;
-    const int64_t stride = (along_depth ? column_stride_ : depth_stride_) * element_bytes_;
-    const int64_t lead =
-        !along_depth ? FloatRows::chunk_length
-                     : std::max<int64_t>(rows > few_float_rows ? panel_width : few_float_rows,
-                                         4096 / run_bytes);
-    return {reinterpret_cast<uintptr_t>(data) + lead * stride, run_bytes, stride};
-  }
-
-  const sdk::View& view_;
-  const sdk::Storage& storage_;
-  DenseKernels::Multiply dense_ = nullptr;
-  QuantizedKernels::OfType quantized_{};
-  int64_t element_bytes_ = 0;
-
-  Walk entries_;
-  int64_t offset_ = 0;
-  int64_t depth_ = 0;
-  int64_t column_stride_ = 0;
-  int64_t depth_stride_ = 0;
 };
 
 struct Section {
@@ -112,6 +45,7 @@ class MatmulPass final : public Pass {
         target_(setup.target),
         threads_(setup.threads),
         activation_(matmul.activation, setup, Interpreter::Role::activation),
+        windows_(matmul.activation, setup),
         forms_(setup.largest(matmul.depth)) {
     int64_t program_bytes = activation_.scratch_bytes();
     int64_t widest = 0;
@@ -151,6 +85,9 @@ class MatmulPass final : public Pass {
     rows_ = matmul_.rows.at(symbols);
     entries_ = activation_.rows() / rows_;
     block_rows_ = divide_up(rows_, divide_up(rows_, row_limit_));
+    windowed_ = forms_.count() == 1 && !forms_[0] && !matmul_.experts && windows_.resize(symbols);
+    if (windowed_ && windows_.run_length() <= block_rows_)
+      block_rows_ -= block_rows_ % windows_.run_length();
     int64_t columns = 0;
     for (Section& section : sections_) {
       section.epilogue.resize(symbols);
@@ -179,6 +116,7 @@ class MatmulPass final : public Pass {
   }
 
   void run(const Context& context) const override {
+    if (windowed_) return run_on_windows(context);
     const int64_t blocks =
         matmul_.experts ? group_by_expert(context) : entries_ * divide_up(rows_, block_rows_);
     // With a few blocks, the threads prepare the activations together. With many, or with one row,
@@ -281,6 +219,17 @@ class MatmulPass final : public Pass {
     });
   }
 
+  void run_on_windows(const Context& context) const {
+    const int64_t blocks = entries_ * divide_up(rows_, block_rows_);
+    run_tasks(context, blocks * column_blocks_, cycles_, [&](int64_t task, int thread) {
+      const RowBlock block = row_block(context, task / column_blocks_);
+      int64_t row_offsets[most_block_rows];
+      const WindowRows windows = windows_.block(context, block.rows, row_offsets);
+      multiply(context, thread, {forms_, nullptr, block.rows.count, &windows}, block,
+               task % column_blocks_);
+    });
+  }
+
   void prepare_together(const Context& context, int64_t blocks) const {
     const int64_t step = round_up(divide_up(8192, activation_.columns()), activation_.tile_rows());
     const int64_t per_block = divide_up(own_rows(), step);
@@ -325,6 +274,7 @@ class MatmulPass final : public Pass {
   const Target& target_;
   int64_t threads_;
   Interpreter activation_;
+  Windows windows_;
   ActivationForms forms_;
   std::vector<Section> sections_;
   const sdk::Storage* ids_ = nullptr;
@@ -345,6 +295,7 @@ class MatmulPass final : public Pass {
   int64_t block_rows_ = 0;
   int64_t column_blocks_ = 0;
   int64_t cycles_ = 0;
+  bool windowed_ = false;
   Walk id_walk_;
   int64_t id_offset_ = 0;
   int64_t expert_stride_ = 0;

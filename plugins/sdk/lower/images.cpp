@@ -112,6 +112,22 @@ Taps taps_of(Builder& b, int64_t axis, int64_t old_size, tn_resize_mode mode) {
           b.div(rest, b.real(static_cast<double>(parts)))};
 }
 
+// Each filter meets one channel, so a product would have a single column: it is a reduction.
+View convolve_depthwise(Lowering& in, const View& windows, const View& weights) {
+  const Shape kernel(weights.shape.begin() + 2, weights.shape.end());
+  std::vector<int64_t> axes(kernel.size());
+  std::iota(axes.begin(), axes.end(), in.shape().size());
+
+  View result = in.temporary(TN_F32, in.shape());
+  Builder b = in.program(windows.shape);
+  const Register pixel = b.load(windows);
+  const Register term =
+      b.mul(pixel, b.load(with_axes_inserted(weights, 1, Shape(kernel.size() - 1, 1))));
+  b.store(with_axes_inserted(result, result.shape.size(), kernel), b.reduce(TN_OP_ADD, term, axes));
+  in.add(b.take());
+  return result;
+}
+
 }  // namespace
 
 View lower_convolution(Lowering& in) {
@@ -119,6 +135,10 @@ View lower_convolution(Lowering& in) {
   const auto spatial = static_cast<int64_t>(in.shape().size() - 2);
   const std::vector<Sweep> sweeps = sweeps_of(in, std::span(in.input(1).shape).subspan(2));
   const bool transposed = in.node().op == TN_OP_CONV_TRANSPOSE;
+
+  if (!transposed && in.input(1).shape[0] == groups && in.input(1).shape[1] == 1) {
+    return convolve_depthwise(in, sliding_windows(in, sweeps, 0), in.input(1));
+  }
 
   // The weights become [groups, filters, phases..., channels, kernel...].
   View weights = in_channel_groups(in.input(1), 0, groups);

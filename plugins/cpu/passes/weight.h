@@ -1,0 +1,79 @@
+// One of a matmul's weights, with the kernel for its type.
+#pragma once
+
+#include "common/types.h"
+#include "plugins/cpu/passes/activations.h"
+
+namespace tenon::cpu {
+
+class Weight {
+ public:
+  Weight(const sdk::View& view, const Setup& setup)
+      : view_(view), storage_(setup.storage(view.storage)) {
+    if (is_quantized(storage_.type)) {
+      quantized_ = setup.target.quantized.of_type(storage_.type);
+    } else {
+      dense_ = setup.target.dense.multiply(storage_.type);
+      windowed_ = setup.target.dense.multiply_windows(storage_.type);
+      element_bytes_ = bytes_of(storage_.type, 1);
+    }
+  }
+
+  ActivationForm form() const { return dense_ != nullptr ? ActivationForm() : quantized_.rounding; }
+
+  void resize(Symbols symbols) {
+    const size_t batch_rank = view_.shape.size() - 2;
+    entries_.resize(std::span(view_.shape).first(batch_rank), view_.layout.strides, symbols);
+    offset_ = view_.layout.offset.at(symbols);
+    depth_ = view_.shape.back().at(symbols);
+    column_stride_ = view_.layout.strides[batch_rank].at(symbols);
+    depth_stride_ = depth_ == 1 ? 1 : view_.layout.strides.back().at(symbols);
+  }
+
+  // `further` is how many elements on from the batch entry's weights these are.
+  void multiply(const Context& context, const ActivationBlock& block, int form, int64_t entry,
+                int64_t further, Range columns, Products products) const {
+    const int64_t offset = offset_ + entries_.offset(entry) + further;
+    if (dense_ != nullptr) {
+      const u8* data =
+          context.address(storage_) + (offset + columns.first * column_stride_) * element_bytes_;
+      const FloatMatrix matrix{data,          columns.count,
+                               depth_,        column_stride_,
+                               depth_stride_, upcoming(data, block.rows, columns.count)};
+      if (block.windows != nullptr) return windowed_(*block.windows, block.rows, matrix, products);
+      return dense_(block.as<FloatRows>(form), block.rows, matrix, products, false);
+    }
+    const u8* panels = static_cast<const Constant*>(storage_.constant)
+                           ->panel_of_row(offset / depth_ + columns.first);
+    quantized_.multiply(block.as<ByteRows>(form), block.rows, panels, columns.pieces(panel_width),
+                        depth_ / unit_size, products);
+  }
+
+ private:
+  // Far enough ahead to hide the memory's latency, and beyond what the kernel reads at once.
+  Upcoming upcoming(const u8* data, int64_t rows, int64_t columns) const {
+    const bool along_depth = depth_stride_ == 1;
+    const int64_t run_bytes = (along_depth ? depth_ : columns) * element_bytes_;
+    const int64_t stride = (along_depth ? column_stride_ : depth_stride_) * element_bytes_;
+    const int64_t lead =
+        !along_depth ? FloatRows::chunk_length
+                     : std::max<int64_t>(rows > few_float_rows ? panel_width : few_float_rows,
+                                         4096 / run_bytes);
+    return {reinterpret_cast<uintptr_t>(data) + lead * stride, run_bytes, stride};
+  }
+
+  const sdk::View& view_;
+  const sdk::Storage& storage_;
+  DenseKernels::Multiply dense_ = nullptr;
+  DenseKernels::MultiplyWindows windowed_ = nullptr;
+  QuantizedKernels::OfType quantized_{};
+  int64_t element_bytes_ = 0;
+
+  Walk entries_;
+  int64_t offset_ = 0;
+  int64_t depth_ = 0;
+  int64_t column_stride_ = 0;
+  int64_t depth_stride_ = 0;
+};
+
+}  // namespace tenon::cpu

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <climits>
 #include <cstdio>
@@ -79,9 +80,12 @@ void PendingFile::reserve(uint64_t bytes) {
 }
 
 void PendingFile::write_at(uint64_t offset, const void* data, uint64_t bytes) {
+  // Larger writes make Linux cache the file in huge pages, which a virtual machine is slow to
+  // supply.
+  constexpr uint64_t most = 256 << 10;
   for (uint64_t done = 0; done < bytes;) {
-    const ssize_t written = pwrite(descriptor_, static_cast<const char*>(data) + done, bytes - done,
-                                   static_cast<off_t>(offset + done));
+    const ssize_t written = pwrite(descriptor_, static_cast<const char*>(data) + done,
+                                   std::min(bytes - done, most), static_cast<off_t>(offset + done));
     if (written < 0 && errno != EINTR) fail_on_file("write", path_);
     if (written > 0) done += written;
   }

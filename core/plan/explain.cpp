@@ -91,7 +91,9 @@ std::string dot_label(std::string_view text) {
   std::string label = "label=\"";
   for (const char letter : text) {
     if (letter == '"' || letter == '\\') label += '\\';
-    label += letter == '&' ? "&amp;" : std::string(1, letter >= 0 && letter < ' ' ? ' ' : letter);
+    label += letter == '&'
+                 ? "&amp;"
+                 : std::string(1, static_cast<unsigned char>(letter) < ' ' ? ' ' : letter);
   }
   return label + '"';
 }

@@ -14,6 +14,9 @@ constexpr bool takes_unsigned_weights = HWY_ARCH_X86 && TENON_BYTE_DOT;
 template <int largest>
 class ByteDot {
  public:
+  // An implicit one would not be compiled for the target, and could not make a vector on ARM.
+  HWY_INLINE ByteDot() {}
+
   HWY_INLINE void start(int32_t value) { total_ = splat(value); }
 
 #if HWY_ARCH_X86 && !TENON_BYTE_DOT

@@ -48,7 +48,7 @@ class ByteDot {
 #elif HWY_TARGET == HWY_AVX2
     asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(total) : "x"(weights.raw), "x"(activations.raw));
 #elif TENON_BYTE_DOT
-    asm(".arch_extension dotprod\nsdot %0.4s, %1.16b, %2.16b"
+    asm(".arch armv8.2-a+dotprod\nsdot %0.4s, %1.16b, %2.16b"
         : "+w"(total)
         : "w"(weights.raw), "w"(activations.raw));
 #else

@@ -168,6 +168,27 @@ TEST(CpuMatmul, ConvolutionsReadTheirWindowsInPlace) {
   }
 }
 
+TEST(CpuMatmul, TransposedActivationsOfAnyLength) {
+  constexpr int64_t batch = 6, depth = 20, columns = 33;
+  const tn::Device device = tn::Device::open("cpu");
+  const Floats w = random_floats(columns * depth, 2);
+  const tn::Graph graph;
+  const tn::Value input = graph.input("x", tn::f32, {batch, depth, graph.symbol("rows", 9)});
+  graph.output("y",
+               linear(transpose(input), constant(graph, device, tn::f32, {columns, depth}, w)));
+  const tn::Plan plan(graph, device);
+  for (const int64_t rows : {9, 1, 2}) {
+    const Floats x = random_floats(batch * rows * depth, 1);
+    Floats stored(x.size());
+    for (int64_t i = 0; i < std::ssize(x); ++i)
+      stored[(i / (rows * depth) * depth + i % depth) * rows + i / depth % rows] = x[i];
+    const tn::Results results =
+        plan.run({{"x", tn::Tensor(device, tn::f32, {batch, depth, rows}, stored)}});
+    EXPECT_LT(error_of(results["y"].read<float>(), linear_reference(x, w, depth)), 1e-6)
+        << rows << " rows";
+  }
+}
+
 TEST(CpuMatmul, ExpertsInAnyOrder) {
   constexpr int64_t experts = 9, columns = 40, depth = 256;
   const RandomBlocks weights(tn::q4_k, experts * columns * depth);

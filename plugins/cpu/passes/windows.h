@@ -31,6 +31,8 @@ class Windows {
                   symbols);
     depth_.list_offsets({0, std::ssize(depth_offsets_)}, load_.layout.offset.at(symbols),
                         depth_offsets_.data());
+    // An axis whose symbol is 1 drops out of the walk, and another one's stride takes its place.
+    if (rows_.stride() < 1 || rows_.stride() > WindowRows::largest_step) return false;
     // At a stride of many powers of two, the whole depth would crowd into a few cache sets.
     return rows_.run_length() >= shortest_run && depth_.stride() % 256 != 0;
   }

@@ -6,6 +6,15 @@ function(tenon_limit_exports target script)
   set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS ${script})
 endfunction()
 
+# tenon_search_path(TARGET directories...) says where an installed target finds Tenon's libraries.
+# The build tree gets the same path. Otherwise CMake pads it there with empty entries, each of which
+# means the working directory.
+function(tenon_search_path target)
+  list(REMOVE_DUPLICATES ARGN)
+  set_target_properties(${target} PROPERTIES
+    INSTALL_RPATH "${ARGN}" INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)
+endfunction()
+
 # tenon_add_plugin(NAME sources...) builds and installs libtenon-NAME.so, as target tenon-NAME.
 function(tenon_add_plugin name)
   add_library(tenon-${name} MODULE ${ARGN})
@@ -14,6 +23,7 @@ function(tenon_add_plugin name)
   tenon_limit_exports(tenon-${name} ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/plugin.map)
   set_target_properties(tenon-${name} PROPERTIES
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/${TENON_PLUGIN_SUBDIR})
+  tenon_search_path(tenon-${name})
   install(TARGETS tenon-${name} DESTINATION ${CMAKE_INSTALL_LIBDIR}/${TENON_PLUGIN_SUBDIR})
 endfunction()
 

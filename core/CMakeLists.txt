@@ -21,5 +21,6 @@ tenon_limit_exports(tenon ${PROJECT_SOURCE_DIR}/cmake/library.map)
 set_target_properties(tenon PROPERTIES
   SOVERSION 1 VERSION 1.0.0 UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 9)
 
+tenon_search_path(tenon)
 install(TARGETS tenon tenon-abi EXPORT Tenon)
 add_subdirectory(package)

@@ -8,4 +8,5 @@ tenon_limit_exports(tenon-formats ${PROJECT_SOURCE_DIR}/cmake/library.map)
 set_target_properties(tenon-formats PROPERTIES EXPORT_NAME formats SOVERSION 1 VERSION 1.0.0
   UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 add_library(Tenon::formats ALIAS tenon-formats)
+tenon_search_path(tenon-formats $ORIGIN)
 install(TARGETS tenon-formats EXPORT Tenon)

@@ -70,3 +70,8 @@ endfunction()
 add_manual_test(api c tenon.h)
 add_manual_test(api cpp tenon.hpp)
 add_manual_test(from-ggml cpp tenon.hpp)
+
+# An empty entry in a library search path would load libraries from the working directory.
+add_test(NAME process.search-paths WORKING_DIRECTORY ${PROJECT_BINARY_DIR}
+  COMMAND sh -c "readelf --dynamic bin/tenon lib/*.so lib/${TENON_PLUGIN_SUBDIR}/*.so")
+set_tests_properties(process.search-paths PROPERTIES FAIL_REGULAR_EXPRESSION "path: \\[(:|[^]]*:[]:])")

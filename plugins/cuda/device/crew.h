@@ -1,4 +1,4 @@
-// Threads that sleep between jobs, so that a copy of a few megabytes does not pay for starting them.
+// Threads that sleep between jobs, so that a short copy does not pay for starting them.
 #pragma once
 
 #include <condition_variable>

@@ -3,6 +3,7 @@
 #include <cublasLt.h>
 
 #include <bit>
+#include <memory>
 
 #include "common/error.h"
 #include "plugins/cuda/driver/library.h"
@@ -12,7 +13,7 @@ namespace {
 
 // clang-format off
 #define TN_BLAS_FUNCTIONS(X) \
-  X(Create) X(Destroy) X(GetStatusString) X(Matmul) X(MatmulAlgoGetHeuristic) \
+  X(Create) X(GetStatusString) X(Matmul) X(MatmulAlgoGetHeuristic) \
   X(MatmulDescCreate) X(MatmulDescDestroy) X(MatmulDescSetAttribute) \
   X(MatmulPreferenceCreate) X(MatmulPreferenceDestroy) X(MatmulPreferenceSetAttribute) \
   X(MatrixLayoutCreate) X(MatrixLayoutDestroy) X(MatrixLayoutSetAttribute)
@@ -84,7 +85,7 @@ bool blas_is_installed() {
   return installed;
 }
 
-Blas::Blas() : handle_(make_descriptor(lt().Create, lt().Destroy)) {}
+Blas::Blas() { check_blas(lt().Create(&handle_)); }
 
 // Column-major, the result is [columns, rows], so the weights are the left operand.
 void Blas::multiply(const DenseProduct& product, const Memory& memory, CUstream stream) const {
@@ -127,12 +128,12 @@ void Blas::multiply(const DenseProduct& product, const Memory& memory, CUstream 
 
   cublasLtMatmulHeuristicResult_t choice{};
   int found = 0;
-  check_blas(lt().MatmulAlgoGetHeuristic(handle_.get(), operation.get(), left.get(), right.get(),
+  check_blas(lt().MatmulAlgoGetHeuristic(handle_, operation.get(), left.get(), right.get(),
                                          result.get(), result.get(), preference.get(), 1, &choice,
                                          &found));
   if (found == 0) check_blas(CUBLAS_STATUS_NOT_SUPPORTED);
   const float kept = memory.addend != nullptr ? 1 : 0;
-  check_blas(lt().Matmul(handle_.get(), operation.get(), &product.scale, memory.weights, left.get(),
+  check_blas(lt().Matmul(handle_, operation.get(), &product.scale, memory.weights, left.get(),
                          memory.x, right.get(), &kept, addend, result.get(), memory.result,
                          result.get(), &choice.algo, memory.workspace, blas_workspace_bytes,
                          stream));

@@ -3,8 +3,6 @@
 
 #include <cuda.h>
 
-#include <memory>
-
 #include "plugins/cuda/plan/generate/blueprint.h"
 
 struct cublasLtContext;
@@ -31,7 +29,7 @@ class Blas {
   void multiply(const DenseProduct& product, const Memory& memory, CUstream stream) const;
 
  private:
-  std::shared_ptr<cublasLtContext> handle_;
+  cublasLtContext* handle_ = nullptr;
 };
 
 }  // namespace tenon::cuda

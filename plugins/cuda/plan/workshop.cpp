@@ -134,13 +134,14 @@ Workshop::Passage Workshop::passage(int64_t bytes) {
   return {std::move(lock), static_cast<char*>(passage_.get())};
 }
 
-const Blas& Workshop::blas() {
-  const std::lock_guard lock(mutex_);
-  if (!blas_) {
-    const BesideCapture beside;
-    blas_.emplace();
-  }
-  return *blas_;
+// A handle lasts as long as the process. A device that an app keeps in a static object ends after
+// cuBLASLt's own static objects, and destroying a handle then corrupts the heap.
+const Blas& Workshop::blas() const {
+  static auto& mutex = *new std::mutex;
+  static auto& by_gpu = *new std::map<int, Blas>;
+  const std::lock_guard lock(mutex);
+  const BesideCapture beside;
+  return by_gpu[device_.gpu().index];
 }
 
 }  // namespace tenon::cuda

@@ -37,7 +37,7 @@ class Workshop {
   // Compiles and loads those that are not loaded yet.
   std::vector<std::shared_ptr<const Function>> load(std::span<const Kernel> kernels);
 
-  const Blas& blas();
+  const Blas& blas() const;
 
   // For work that its caller waits for.
   Stream& stream() { return stream_; }
@@ -59,7 +59,7 @@ class Workshop {
   std::shared_ptr<CUmemPoolHandle_st> pool_;
   std::mutex mutex_;
   std::unordered_map<std::string, std::shared_ptr<const Function>> functions_;  // by source
-  std::optional<Blas> blas_;
+
   std::mutex passage_mutex_;
   std::shared_ptr<void> passage_;
   int64_t passage_bytes_ = 0;

@@ -131,6 +131,18 @@ TEST_F(Contexts, StaticObjectsEndQuietly) {
   });
 }
 
+// cuBLASLt is opened after the static plan is made, so its own static objects end first.
+TEST_F(Contexts, AStaticPlanOutlivesCublasLt) {
+  in_fresh_process([&] {
+    static tn::Plan plan;
+    const tn::Graph graph;
+    const tn::Value x = graph.input("x", tn::f32, {256, 256});
+    graph.output("y", matmul(x, x));
+    plan = tn::Plan(graph, device);
+    plan.run({{"x", tn::Tensor::zeros(device, tn::f32, {256, 256})}});
+  });
+}
+
 TEST_F(Contexts, PeersShareMemory) {
   if (cu::Gpu::all().size() < 2 || !gpu.can_access(cu::Gpu(1)))
     GTEST_SKIP() << "needs two joined GPUs";

@@ -48,7 +48,8 @@ add_test(NAME process.installation COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/installat
 
 # The samples of one language in a page of the manual, in order, as the body of a test program.
 function(add_manual_test page language header)
-  set(path ${PROJECT_SOURCE_DIR}/docs/${page}.md)
+  set(path ${PROJECT_SOURCE_DIR}/${page}.md)
+  cmake_path(GET path STEM page)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
   file(READ ${path} rest)
   while(rest MATCHES "```${language}\n([^`]*)```(.*)")
@@ -67,9 +68,10 @@ function(add_manual_test page language header)
   add_test(NAME manual.${page}.${language} COMMAND ${name})
 endfunction()
 
-add_manual_test(api c tenon.h)
-add_manual_test(api cpp tenon.hpp)
-add_manual_test(from-ggml cpp tenon.hpp)
+add_manual_test(docs/api c tenon.h)
+add_manual_test(docs/api cpp tenon.hpp)
+add_manual_test(docs/from-ggml cpp tenon.hpp)
+add_manual_test(README cpp tenon.hpp)
 
 # An empty entry in a library search path would load libraries from the working directory.
 add_test(NAME process.search-paths WORKING_DIRECTORY ${PROJECT_BINARY_DIR}

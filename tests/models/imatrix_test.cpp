@@ -116,6 +116,17 @@ TEST_F(ImatrixFiles, AnotherModelsFileIsRefused) {
   EXPECT_EQ(files(), (Words{"i.gguf", "m.gguf", "t.txt"}));
 }
 
+TEST_F(ImatrixFiles, AFileOfAnotherDepthIsRefused) {
+  tenon(imatrix_words({"-o", "deep.gguf"}));
+  write_sums("shallow.gguf",
+             Row(tn::File("m.gguf").tensor("blk.0.attn_q.weight").dims().back(), 1));
+  EXPECT_TRUE(failed_with(run(imatrix_words({"--in-file", "shallow.gguf", "-o", "o.gguf"})),
+                          {"shallow.gguf", "layers is 1", "m.gguf"}));
+  EXPECT_TRUE(failed_with(
+      run({"imatrix", "--in-file", "deep.gguf", "--in-file", "shallow.gguf", "-o", "o.gguf"}),
+      {"shallow.gguf", "layers is 1", "deep.gguf"}));
+}
+
 TEST_F(ImatrixFiles, ATextTooShortForOneChunk) {
   write_bytes("t.txt", "");
   EXPECT_TRUE(failed_with(run(imatrix_words({"-o", "i.gguf"})), {"t.txt is too short"}));

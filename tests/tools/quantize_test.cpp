@@ -119,6 +119,15 @@ TEST_P(Quantizing, WeighsEachExpertByItsOwnImportance) {
                           {"im.dat", "cut short"}));
 }
 
+TEST_P(Quantizing, TellsOfAnImportanceMatrixOfAnotherDepth) {
+  const Words words{"quantize", "--imatrix", "im.gguf", "in.gguf", "out.gguf", "Q4_0", "--dry-run"};
+  const Array sums{{256}, std::vector<double>(256, 1)};
+  write_importance("blk.8.attn_v.weight", sums, {{1}, {1}});
+  EXPECT_TRUE(failed_with(run(words), {"im.gguf", "blk.8.attn_v.weight", "8 layers"}));
+  write_importance("blk.0.attn_v.weight", sums, {{1}, {1}});
+  EXPECT_THAT(tenon(words).err, HasSubstr("im.gguf has no entry for 18 of the matrices"));
+}
+
 TEST_P(Quantizing, TakesTensorsOfSeveralPiecesAndSplitFiles) {
   tensors["tall.weight"] = random_array({20000, 32}, 1);
   write_model();

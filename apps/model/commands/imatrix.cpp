@@ -6,6 +6,7 @@
 #include "apps/model/input_meter.h"
 #include "apps/model/statistics.h"
 #include "apps/tools/weights/importance.h"
+#include "apps/tools/weights/mix.h"
 
 namespace tenon::model {
 namespace {
@@ -59,6 +60,13 @@ void check_same_model(const ImportanceMatrix& matrix, const std::string& path,
   }
 }
 
+int64_t layers_in(const ImportanceMatrix& matrix) {
+  int64_t layers = 0;
+  for (const auto& [name, entry] : matrix.entries)
+    layers = std::max(layers, tools::layer_of(name) + 1);
+  return layers;
+}
+
 class Imatrix : public cli::Command {
  public:
   void declare(cli::Options& options) override {
@@ -82,9 +90,15 @@ class Imatrix : public cli::Command {
     std::optional<tn::File> file;
     if (!model_.path().empty()) file.emplace(model_.path());
     ImportanceMatrix matrix;
+    int64_t layers = measures ? Config(*file).layers : 0;
     for (const std::string& path : earlier_paths_) {
       const ImportanceMatrix earlier = ImportanceMatrix::read(path);
       if (file) check_same_model(earlier, path, *file);
+      if (layers == 0) layers = layers_in(earlier);
+      if (layers_in(earlier) != layers) {
+        reject("{} is of another model: its number of layers is {}, and that of {} is {}", path,
+               layers_in(earlier), measures ? file->path() : earlier_paths_.front(), layers);
+      }
       matrix.add(earlier, path);
     }
 

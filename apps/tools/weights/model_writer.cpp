@@ -57,6 +57,14 @@ ModelFacts facts_of(const std::vector<OutputTensor>& tensors) {
   return facts;
 }
 
+// Models of one family differ in depth more often than in width, which means() checks.
+void check_depth(const ImportanceMatrix& importance, const std::string& path, int64_t layers) {
+  for (const auto& [name, entry] : importance.entries) {
+    if (layer_of(name) < layers) continue;
+    refuse(path, "it is of another model: it has {}, and the model has {} layers", name, layers);
+  }
+}
+
 const char* type_name_of(const OutputTensor& tensor) {
   return tensor.type == tensor.source.type ? tensor.source.type_name : tn::type_name(tensor.type);
 }
@@ -118,6 +126,7 @@ std::vector<bool> ModelWriter::choose_types(std::vector<OutputTensor>& tensors,
   if (mix) mix_ = &mix_named(*mix);
   ModelFacts facts = facts_of(tensors);
   facts.has_importance = importance_.has_value();
+  if (importance_) check_depth(*importance_, importance_path_, facts.layers);
   std::vector<TypeOverride> overrides;
   if (!embedding_type_.empty())
     overrides.push_back(parse_override("^token_embd.weight$=" + embedding_type_));
@@ -169,6 +178,7 @@ void ModelWriter::describe_types(const std::vector<OutputTensor>& tensors) {
   bool retypes = false;
   bool keeps_quantized = false;
   int64_t weighed = 0;
+  std::vector<std::string> unweighed;  // in the layers, since few files cover the others
   for (const OutputTensor& tensor : tensors) {
     const Extent extent(tensor.source.shape);
     elements[tensor.type] += extent.matrices * extent.rows * extent.columns;
@@ -176,10 +186,21 @@ void ModelWriter::describe_types(const std::vector<OutputTensor>& tensors) {
     retypes |= tensor.type != tensor.source.type;
     quantizes |= is_new && tn::is_quantized(tensor.type);
     keeps_quantized |= !is_new && tn::is_quantized(tensor.type);
-    if (is_new && !importance_for(tensor, tensor.type).empty()) ++weighed;
+    if (!is_new || !tn::is_quantized(tensor.type)) continue;
+    if (!importance_for(tensor, tensor.type).empty()) {
+      ++weighed;
+    } else if (layer_of(tensor.name) >= 0) {
+      unweighed.push_back(tensor.name);
+    }
   }
   if (importance_ && quantizes && weighed == 0) {
     refuse(importance_path_, "it has an entry for none of the tensors to be quantised");
+  }
+  if (importance_ && !unweighed.empty()) {
+    cli::note(
+        fmt::format("Warning: {} has no entry for {} of the matrices, such as {}, so they are "
+                    "quantised without it. It may be of another model.",
+                    importance_path_, unweighed.size(), unweighed[0]));
   }
   if (importance_ && !quantizes)
     cli::note("Nothing is quantised, so the importance matrix is not used.");

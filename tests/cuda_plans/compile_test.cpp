@@ -22,6 +22,7 @@ void add_layer(const tn::Graph& graph, const tn::Device& device) {
   const tn::Value heads = reshape(
       linear(rms_norm(x, -1, 1e-5), zeros(graph, device, tn::q4_k, 256, 256)), {tokens, 4, 64});
   const tn::Value queries = rope(heads, positions, {.halves = true});
+  graph.output("widest tiles", linear(x, zeros(graph, device, tn::q4_k, 8192, 256)));
   const tn::Value cache = graph.input("cache", tn::f16, {2048, 2, 64});
   graph.output("flash", attention(queries, cache, cache, {.causal = true}));
   const tn::Value exact = graph.input("exact", tn::f32, {64, 2, 64});
@@ -128,6 +129,7 @@ TEST_P(Kernels, EveryFamilyCompiles) {
                              "unpack<"}) {
     EXPECT_NE(sources.find(family), std::string::npos) << family;
   }
+  EXPECT_TRUE(GetParam() != 90 || sources.find("tokens = 128") != std::string::npos);
   EXPECT_EQ(sources.find("warpgroups = true") != std::string::npos, GetParam() == 90);
   // The assembler says this where it has to make Hopper's asynchronous products wait for each
   // other.

@@ -77,7 +77,7 @@ std::vector<Scenario> full_size_scenarios() {
 }
 
 TEST(FullSize, EachGroupMatchesTheReference) {
-  const tn::Device best = tn::Device::best();
+  tn::Device best = tn::Device::best();
   if (best.info().kind != TN_DEVICE_GPU) GTEST_SKIP() << "there is no GPU";
   const std::vector<Scenario> scenarios = full_size_scenarios();
   const std::vector<Case> cases = select_cases(scenarios, {});

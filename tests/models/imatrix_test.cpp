@@ -127,6 +127,13 @@ TEST_F(ImatrixFiles, AFileOfAnotherDepthIsRefused) {
       {"shallow.gguf", "layers is 1", "deep.gguf"}));
 }
 
+TEST_F(ImatrixFiles, AFileGivenTwiceIsRefused) {
+  tenon(imatrix_words({"-o", "i.gguf"}));
+  EXPECT_TRUE(
+      failed_with(run({"imatrix", "--in-file", "i.gguf", "--in-file", "./i.gguf", "-o", "o.gguf"}),
+                  {"./i.gguf", "twice"}));
+}
+
 TEST_F(ImatrixFiles, ATextTooShortForOneChunk) {
   write_bytes("t.txt", "");
   EXPECT_TRUE(failed_with(run(imatrix_words({"-o", "i.gguf"})), {"t.txt is too short"}));

@@ -1,3 +1,6 @@
+#include <filesystem>
+#include <set>
+
 #include "apps/cli/json.h"
 #include "apps/cli/progress.h"
 #include "apps/model/commands/chunk_options.h"
@@ -91,8 +94,11 @@ class Imatrix : public cli::Command {
     if (!model_.path().empty()) file.emplace(model_.path());
     ImportanceMatrix matrix;
     int64_t layers = measures ? Config(*file).layers : 0;
+    std::set<std::filesystem::path> seen;
     for (const std::string& path : earlier_paths_) {
       const ImportanceMatrix earlier = ImportanceMatrix::read(path);
+      if (!seen.insert(std::filesystem::weakly_canonical(path)).second)
+        reject("{} is given twice, so its tokens would count double", path);
       if (file) check_same_model(earlier, path, *file);
       if (layers == 0) layers = layers_in(earlier);
       if (layers_in(earlier) != layers) {

@@ -64,10 +64,10 @@ class LoraMerge : public cli::Command {
       ++widened[tn::type_name(tensor.type)];
     }
     for (const auto& [type, count] : widened) {
-      cli::note(
-          fmt::format("Writing {} tensors as {}: in their own types, rounding would lose most of "
-                      "the adapter's effect. --type overrides this.",
-                      count, type));
+      cli::note(fmt::format(
+          "Writing {} of the tensors as {}: in their own types, rounding would lose most of "
+          "the adapter's effect. --type overrides this.",
+          count, type));
     }
     if (at_risk > 0) {
       cli::note(

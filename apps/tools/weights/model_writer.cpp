@@ -123,6 +123,7 @@ void ModelWriter::open_like(const tn::File& model, const std::string& path,
 
 std::vector<bool> ModelWriter::choose_types(std::vector<OutputTensor>& tensors,
                                             const std::optional<std::string>& mix) {
+  if (is_pure_ && !mix) throw cli::UsageError("--pure needs a --type to give the matrices");
   if (mix) mix_ = &mix_named(*mix);
   ModelFacts facts = facts_of(tensors);
   facts.has_importance = importance_.has_value();

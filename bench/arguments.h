@@ -12,10 +12,11 @@ namespace tenon::bench {
 struct Arguments {
   tn::Device device;
   bool json = false;
+  bool take_turns = false;  // wait for a line on stdin after each case, so that a peer can time it
 };
 
 inline void print_usage() {
-  std::puts("[--device=ID] [--device-options=KEY=VALUE,...] [--json], and:");
+  std::puts("[--device=ID] [--device-options=KEY=VALUE,...] [--json] [--take-turns], and:");
   benchmark::PrintDefaultHelp();
 }
 
@@ -38,6 +39,8 @@ inline int run_program(int argc, char** argv, void (*run)(const Arguments&)) try
       options = &word[word.find('=')] + 1;
     } else if (word == "--json") {
       arguments.json = true;
+    } else if (word == "--take-turns") {
+      arguments.take_turns = true;
     } else {
       throw std::invalid_argument("unknown argument " + std::string(word) + "; see --help");
     }

@@ -1,34 +1,90 @@
-"""Times the cases of bench-ops in PyTorch (eager), and prints the ratios, worst first."""
+"""Times the cases of bench-ops in PyTorch (eager), and prints the ratios, worst first.
+
+The two sides take turns case by case, and each ratio also goes to stderr as soon as it is known.
+"""
 
 import argparse
+import ctypes
 import json
+import os
 import statistics
 import subprocess
+import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
+
+os.environ["THP_MEM_ALLOC_ENABLE"] = "1"  # huge pages, as Tenon's tensors have
 
 import torch
 from torch_graph import OPS, Node, Tensor
 
+PRODUCTS = ("matmul", "attention", "conv")
 
-def random_input(node: Node, below: int | None) -> Tensor:
+
+def assign_in_place(n: Node, state: Tensor, value: Tensor) -> Tensor:
+    window = state if n.strides is None else state.as_strided(value.shape, n.strides, n.offset)
+    window.copy_(value)
+    return state
+
+
+def arange(n: Node) -> Tensor:
+    end = n.value + n.shape[0] * n.scale
+    return torch.arange(n.value, end, n.scale, dtype=n.dtype, device=n.device)
+
+
+# Where torch_graph's form is general or exact, and not what one would write for speed.
+QUICKEST_OPS = OPS | {
+    "arange": arange,
+    "view": lambda n, x: x.as_strided(n.shape, n.strides, n.offset),
+    "assign": assign_in_place,
+    "write_rows": lambda n, state, i, rows: state.index_copy_(0, i, rows),
+}
+
+
+class Row(NamedTuple):
+    ratio: float
+    name: str
+    ours: float
+    theirs: float
+    share: float
+
+    def __str__(self) -> str:
+        return (
+            f"{self.name:44}{self.ours:12.1f}{self.theirs:12.1f}{self.ratio:8.2f}{self.share:10.0%}"
+        )
+
+
+def keep_freed_memory() -> None:
+    """Tenon's outputs are bound once. Without this, PyTorch's would be new pages at every run."""
+    trim_threshold, mmap_max = -1, -4
+    ctypes.CDLL(None).mallopt(trim_threshold, 2**31 - 1)
+    ctypes.CDLL(None).mallopt(mmap_max, 0)
+
+
+def random_leaf(node: Node, below: int | None) -> Tensor:
+    """Indices are I64, which PyTorch would otherwise convert them to at every run."""
     if below is not None:
-        return torch.randint(below, node.shape, device=node.device).to(node.dtype)
-    return (torch.randn(node.shape, device=node.device) * 0.1).to(node.dtype)
+        whole = torch.randint(below, node.shape, device=node.device)
+        return whole.bool() if node.type == "BOOL" else whole
+    stretch = (torch.randn(262147, device=node.device) * 0.1).to(node.dtype)
+    count = torch.Size(node.shape).numel()
+    return stretch.repeat(count // len(stretch) + 1)[:count].view(node.shape)
 
 
 def prepare(case: dict[str, Any], device: str) -> Callable[[], None]:
     nodes = [Node(fields, device) for fields in case["nodes"]]
     given = [
-        random_input(node, case["ranges"].get(node.name)) if node.op == "input" else None
+        None
+        if node.op not in ("input", "state")
+        else random_leaf(node, case["ranges"].get(node.name))
         for node in nodes
     ]
     steps = [
-        (place, partial(OPS[node.op], node), node.inputs)
+        (place, partial(QUICKEST_OPS[node.op], node), node.inputs)
         for place, node in enumerate(nodes)
-        if node.op != "input"
+        if given[place] is None
     ]
 
     def run() -> None:
@@ -42,14 +98,37 @@ def prepare(case: dict[str, Any], device: str) -> Callable[[], None]:
 
 
 def median_us(run: Callable[[], None], seconds: float) -> float:
-    run()
+    """The first runs only warm up, unless they are so slow that it cannot matter."""
     times: list[float] = []
-    end = time.perf_counter() + seconds
-    while len(times) < 3 or time.perf_counter() < end:
+    while sum(times[2:]) < seconds or len(times) < 5:
         start = time.perf_counter()
         run()
         times.append(time.perf_counter() - start)
-    return statistics.median(times) * 1e6
+        if len(times) == 2 and times[1] > 0.1:
+            return min(times) * 1e6
+    return statistics.median(times[2:]) * 1e6
+
+
+def timed_cases(command: list[str]) -> Iterator[dict[str, Any]]:
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    ) as ours:
+        assert ours.stdout
+        text = ""
+        for line in ours.stdout:
+            text += line
+            if line == "}\n":
+                yield json.loads(text)
+                text = ""
+                print(file=ours.stdin, flush=True)
+    if ours.returncode:
+        sys.exit(ours.returncode)
+
+
+def summarise(title: str, rows: list[Row]) -> None:
+    if ratios := [row.ratio for row in rows]:
+        mean, slow = statistics.geometric_mean(ratios), sum(ratio < 0.7 for ratio in ratios)
+        print(f"{title}: geometric mean {mean:.2f}, {slow} of {len(ratios)} cases under 0.7")
 
 
 def main() -> None:
@@ -60,24 +139,28 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=0.05, help="to time each case for")
     args = parser.parse_args()
 
-    command = [args.program, f"--device={args.device}", "--json"]
+    command = [args.program, f"--device={args.device}", "--json", "--take-turns"]
     command += [f"--benchmark_filter={args.filter}", f"--benchmark_min_time={args.seconds}"]
-    cases = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+    keep_freed_memory()
     torch.backends.cudnn.allow_tf32 = False  # F32 means F32 on both sides
     rows = []
     with torch.inference_mode():
-        for case in cases:
-            theirs = median_us(prepare(case, args.device), args.seconds)
-            rows.append((theirs / case["median_us"], theirs, case))
+        for case in timed_cases(command):
+            ours, theirs = case["median_us"], median_us(prepare(case, args.device), args.seconds)
+            rows.append(Row(theirs / ours, case["name"], ours, theirs, case["share"]))
+            print(rows[-1], file=sys.stderr)
+            if args.device == "cpu":
+                time.sleep(0.01)  # until PyTorch's threads have stopped spinning
 
     print(f"{'case':44}{'Tenon us':>12}{'PyTorch us':>12}{'ratio':>8}{'of limit':>10}")
-    for ratio, theirs, case in sorted(rows, key=lambda row: row[0]):
-        figures = f"{case['median_us']:12.1f}{theirs:12.1f}{ratio:8.2f}{case['share']:10.0%}"
-        print(f"{case['name']:44}{figures}")
+    print(*sorted(rows), sep="\n")
     for size in ("large", "odd", "small"):
-        if ratios := [ratio for ratio, _, case in rows if f"/{size}" in case["name"]]:
-            mean, slow = statistics.geometric_mean(ratios), sum(ratio < 0.7 for ratio in ratios)
-            print(f"{size}: geometric mean {mean:.2f}, {slow} of {len(ratios)} cases under 0.7")
+        sized = [row for row in rows if f"/{size}" in row.name]
+        summarise(size, sized)
+        others = [
+            row for row in sized if not (row.name.startswith(PRODUCTS) and "/F16" in row.name)
+        ]
+        summarise(f"{size}, without F16 products", others)
 
 
 if __name__ == "__main__":

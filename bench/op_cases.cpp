@@ -15,6 +15,7 @@ struct Size {
 // The operands of one case. A strided one is stored with two axes exchanged.
 struct Operands {
   workloads::Builder& builder;
+  const tn::Device& device;
   tn::Type type;
   Size size;
   bool strided;
@@ -27,6 +28,9 @@ struct Operands {
   }
   Value matrix() const { return laid_out({size.rows, size.columns}); }
   Value second() const { return dense({size.rows, size.columns}); }
+  Value state(int64_t rows) const {
+    return builder.graph().state(tn::Tensor(device, type, {rows, size.columns}));
+  }
   Value square() const { return laid_out({size.side, size.side}); }
   Value image() const {
     return laid_out({size.batch, size.channels, size.pixels, size.pixels}, 1, 3);
@@ -151,6 +155,23 @@ void add_moves(std::vector<SweptOp>& ops) {
           return x.builder.graph().fill(x.type, {x.size.rows, x.size.columns}, 1);
         },
         false},
+       {"arange",
+        [](const Operands& x) {
+          const int64_t count = x.size.rows * x.size.columns;
+          return x.builder.graph().arange(x.type, count, 0, 0x1p-10);
+        },
+        false},
+       {"flip", [](const Operands& x) { return slice(x.matrix(), 1, -1, tn::to_end, -1); }, false},
+       {"broadcast",
+        [](const Operands& x) {
+          return broadcast(x.dense({x.size.columns}), {x.size.rows, x.size.columns});
+        },
+        false},
+       {"view",
+        [](const Operands& x) {
+          return view(x.matrix(), {x.size.rows, x.size.columns}, {x.size.columns / 2, 1});
+        },
+        false},
        {"slice", [](const Operands& x) { return slice(x.matrix(), 1, 0, tn::to_end, 2); }},
        {"permute",
         [](const Operands& x) {
@@ -178,6 +199,24 @@ void add_moves(std::vector<SweptOp>& ops) {
         [=](const Operands& x) { return scatter(x.matrix(), places(x), x.second(), 1); }},
        {"scatter_add",
         [=](const Operands& x) { return scatter(x.matrix(), places(x), x.second(), 1, true); }}});
+}
+
+// A case needs an output, which here is one element of the state.
+void add_writes(std::vector<SweptOp>& ops) {
+  const auto corner = [](Value state) { return narrow(narrow(state, 0, 0, 1), 1, 0, 1); };
+  ops.insert(
+      ops.end(),
+      {{"assign",
+        [=](const Operands& x) { return corner(assign(x.state(x.size.rows), x.matrix())); }},
+       {"assign_view",
+        [=](const Operands& x) {
+          return corner(assign_view(x.state(2 * x.size.rows), x.matrix(), {2 * x.size.columns, 1}));
+        },
+        false},
+       {"write_rows", [=](const Operands& x) {
+          const Value places = x.builder.indices({x.size.rows}, 2 * x.size.rows);
+          return corner(write_rows(x.state(2 * x.size.rows), places, x.matrix()));
+        }}});
 }
 
 void add_products(std::vector<SweptOp>& ops) {
@@ -230,6 +269,19 @@ void add_images(std::vector<SweptOp>& ops) {
         [](const Operands& x) {
           return x.narrowed(conv(x.image(), x.filters(3), {.padding = 1}));
         }},
+       {"conv_stepped",
+        [](const Operands& x) {
+          return x.narrowed(conv(x.image(), x.filters(3), {.stride = 2, .padding = 1}));
+        },
+        false},
+       {"conv_signal",
+        [](const Operands& x) {
+          const Size& size = x.size;
+          const Value signal = x.dense({size.batch, size.channels, size.pixels * size.pixels});
+          return x.narrowed(
+              conv(signal, x.dense({size.channels, size.channels, 5}), {.padding = 2}));
+        },
+        false},
        {"conv_pointwise",
         [](const Operands& x) { return x.narrowed(conv(x.image(), x.filters(1))); }, false},
        {"conv_depthwise",
@@ -241,6 +293,12 @@ void add_images(std::vector<SweptOp>& ops) {
        {"conv_transpose",
         [](const Operands& x) {
           return x.narrowed(conv_transpose(x.image(), x.filters(2), {.stride = 2}));
+        },
+        false},
+       {"conv_transpose_overlap",
+        [](const Operands& x) {
+          const tn::Window window{.stride = 2, .padding = 1, .output_padding = 1};
+          return x.narrowed(conv_transpose(x.image(), x.filters(3), window));
         },
         false},
        {"max_pool",
@@ -270,14 +328,17 @@ int64_t operations_for_each(Value value) {
 
 }  // namespace
 
-std::vector<OpCase> op_cases(bool gpu) {
+std::vector<OpCase> op_cases(const tn::Device& device) {
+  const bool gpu = device.info().kind != TN_DEVICE_CPU;
   const Size small{"small", 32, 64, 64, 1, 8, 16};
   const Size large = gpu ? Size{"large", 8192, 4096, 4096, 64, 128, 56}
                          : Size{"large", 2048, 4096, 768, 8, 64, 56};
   const Size odd =
       gpu ? Size{"odd", 8191, 4099, 3001, 63, 100, 57} : Size{"odd", 2047, 4099, 701, 7, 60, 57};
   std::vector<SweptOp> ops;
-  for (const auto add : {add_elementwise, add_rows, add_moves, add_products, add_images}) add(ops);
+  for (const auto add :
+       {add_elementwise, add_rows, add_moves, add_writes, add_products, add_images})
+    add(ops);
 
   std::vector<OpCase> cases;
   for (const SweptOp& op : ops) {
@@ -286,7 +347,7 @@ std::vector<OpCase> op_cases(bool gpu) {
         const std::string name = op.name + "/" + tn::type_name(type) + "/" + size.name;
         cases.push_back(
             {name + (strided ? "/strided" : ""), type, [=](workloads::Builder& builder) {
-               return op.apply({builder, type, size, strided});
+               return op.apply({builder, device, type, size, strided});
              }});
       };
       for (const Size& size : {small, large, odd}) add(size, false);
@@ -299,6 +360,8 @@ std::vector<OpCase> op_cases(bool gpu) {
 Work work_of(const tn::Graph& graph) {
   Work work{workloads::bound_bytes(graph)};
   for (const Value value : graph.values()) {
+    if (value.op() == TN_OP_ASSIGN || value.op() == TN_OP_WRITE_ROWS)
+      work.bytes += static_cast<double>(value.inputs().back().bytes());
     work.operations += static_cast<double>(operations_for_each(value) * value.elements());
   }
   return work;

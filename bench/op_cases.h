@@ -12,7 +12,7 @@ struct OpCase {
 };
 
 // A GPU gets larger cases, so that they outgrow its cache and outlast a launch.
-std::vector<OpCase> op_cases(bool gpu);
+std::vector<OpCase> op_cases(const tn::Device& device);
 
 // The least that a graph must move through memory and compute.
 struct Work {

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <atomic>
 #include <future>
+#include <iostream>
 #include <optional>
 #include <regex>
 #include <thread>
@@ -33,12 +34,12 @@ double copy_bandwidth(const tn::Device& device) {
     for (int64_t lane = 1; lane < lanes; ++lane) others.emplace_back(copy, lane);
     copy(0);
   };
-  return static_cast<double>(buffer.bytes()) / workloads::median_seconds(copy_all, 0.2);
+  return static_cast<double>(buffer.bytes()) / workloads::median_seconds(copy_all, 0.05);
 }
 
 double seconds_for(const tn::Device& device, const workloads::Builder& builder) {
   const workloads::Workload workload(builder, device);
-  return workloads::median_seconds([&] { workload.run_and_wait(); }, 0.1);
+  return workloads::median_seconds([&] { workload.run_and_wait(); }, 0.05);
 }
 
 // The rate of the device's own large matmul stands for its arithmetic.
@@ -50,21 +51,33 @@ double matmul_rate(const tn::Device& device, tn::Type type) {
   return work_of(builder.graph()).operations / seconds_for(device, builder);
 }
 
-struct Limits {
+class Limits {
+ public:
   explicit Limits(const tn::Device& device)
-      : call(seconds_for(device, workloads::build([](workloads::Builder& g) {
-                           return -g.input(tn::f32, {1});
-                         }))),
-        bandwidth(copy_bandwidth(device)),
-        rates{{tn::f32, matmul_rate(device, tn::f32)}, {tn::f16, matmul_rate(device, tn::f16)}} {}
+      : device_(device),
+        call_(seconds_for(device, workloads::build([](workloads::Builder& g) {
+                            return -g.input(tn::f32, {1});
+                          }))),
+        bandwidth_(copy_bandwidth(device)) {}
 
-  double least_seconds(const Work& work, tn::Type type) const {
-    return std::max({call, work.bytes / bandwidth, work.operations / rates.at(type)});
+  double least_seconds(const Work& work, tn::Type type) {
+    if (work.operations > 0 && !rates_.contains(type)) rates_[type] = matmul_rate(device_, type);
+    return std::max(
+        {call_, work.bytes / bandwidth_, work.operations > 0 ? work.operations / rates_[type] : 0});
   }
 
-  double call;
-  double bandwidth;
-  std::map<tn::Type, double> rates;
+  void print() const {
+    fmt::print("limits: a run {:.2f} us, a copy {:.1f} GB/s", call_ * 1e6, bandwidth_ / 1e9);
+    for (const auto& [type, rate] : rates_)
+      fmt::print(", {} {:.0f} GFLOP/s", tn::type_name(type), rate / 1e9);
+    fmt::print("\n");
+  }
+
+ private:
+  tn::Device device_;
+  double call_;
+  double bandwidth_;
+  std::map<tn::Type, double> rates_;  // measured on first need
 };
 
 struct Timing {
@@ -82,6 +95,7 @@ class Timer {
     const workloads::Builder builder = workloads::build(op.define);
     if (timings_.empty() || timings_.back().op != &op) {
       workload_.emplace(builder, device_).run_and_wait();
+      workload_->run_and_wait();  // which a GPU captures, to replay it from then on
       timings_.push_back({&op});
     }
     std::vector<double> times;
@@ -95,6 +109,7 @@ class Timer {
   }
 
   const Limits& limits() const { return limits_; }
+  const Timing& latest() const { return timings_.back(); }
   std::vector<Timing> worst_first() const {
     std::vector<Timing> sorted = timings_;
     std::sort(sorted.begin(), sorted.end(),
@@ -122,31 +137,38 @@ class ProgressReporter : public benchmark::BenchmarkReporter {
   cli::Progress progress_;
 };
 
+// Prints an object for each case, as soon as it is timed.
+class JsonReporter : public benchmark::BenchmarkReporter {
+ public:
+  JsonReporter(const Timer& timer, bool take_turns) : timer_(timer), take_turns_(take_turns) {}
+  bool ReportContext(const Context& /*context*/) override { return true; }
+  void ReportRuns(const std::vector<Run>& /*runs*/) override {
+    const Timing& timing = timer_.latest();
+    const workloads::Builder builder = workloads::build(timing.op->define);
+    cli::Json ranges = cli::Json::object();
+    for (const auto& range : builder.ranges()) ranges.set(range.first, range.second);
+    cli::Json::object({{"name", timing.op->name},
+                       {"median_us", timing.seconds * 1e6},
+                       {"share", timing.share},
+                       {"nodes", workloads::graph_json(builder.graph())},
+                       {"ranges", ranges}})
+        .print();
+    std::fflush(stdout);
+    if (std::string line; take_turns_) std::getline(std::cin, line);
+  }
+
+ private:
+  const Timer& timer_;
+  bool take_turns_;
+};
+
 void print_table(const Timer& timer) {
-  const Limits& limits = timer.limits();
-  fmt::print("limits: a run {:.2f} us, a copy {:.1f} GB/s, F32 {:.0f} and F16 {:.0f} GFLOP/s\n",
-             limits.call * 1e6, limits.bandwidth / 1e9, limits.rates.at(tn::f32) / 1e9,
-             limits.rates.at(tn::f16) / 1e9);
+  timer.limits().print();
   fmt::print("{:<44}{:>12}{:>10}\n", "case", "median us", "of limit");
   for (const Timing& timing : timer.worst_first()) {
     fmt::print("{:<44}{:>12.1f}{:>9.0f}%\n", timing.op->name, timing.seconds * 1e6,
                timing.share * 100);
   }
-}
-
-void print_json(const Timer& timer) {
-  cli::Json rows = cli::Json::array();
-  for (const Timing& timing : timer.worst_first()) {
-    const workloads::Builder builder = workloads::build(timing.op->define);
-    cli::Json ranges = cli::Json::object();
-    for (const auto& range : builder.ranges()) ranges.set(range.first, range.second);
-    rows.push(cli::Json::object({{"name", timing.op->name},
-                                 {"median_us", timing.seconds * 1e6},
-                                 {"share", timing.share},
-                                 {"nodes", workloads::graph_json(builder.graph())},
-                                 {"ranges", ranges}}));
-  }
-  rows.print();
 }
 
 // Plans the chosen cases on all cores, which fills the cache of a backend that compiles.
@@ -168,7 +190,7 @@ size_t plan_ahead(const std::vector<OpCase>& cases, const tn::Device& device) {
 }
 
 void sweep_ops(const Arguments& arguments) {
-  const std::vector<OpCase> cases = op_cases(arguments.device.info().kind != TN_DEVICE_CPU);
+  const std::vector<OpCase> cases = op_cases(arguments.device);
   const size_t chosen = plan_ahead(cases, arguments.device);
   Timer timer(arguments.device);
   for (const OpCase& op : cases) {
@@ -176,11 +198,16 @@ void sweep_ops(const Arguments& arguments) {
       timer.time(state, op);
     })->UseRealTime();
   }
+  if (arguments.json) {
+    JsonReporter reporter(timer, arguments.take_turns);
+    benchmark::RunSpecifiedBenchmarks(&reporter);
+    return;
+  }
   {
     ProgressReporter reporter(chosen);
     benchmark::RunSpecifiedBenchmarks(&reporter);
   }
-  (arguments.json ? print_json : print_table)(timer);
+  print_table(timer);
 }
 
 }  // namespace

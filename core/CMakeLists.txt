@@ -19,7 +19,7 @@ target_compile_options(tenon PRIVATE $<$<CONFIG:Release>:-O2>)
 target_link_options(tenon PRIVATE LINKER:-z,nodelete LINKER:--as-needed LINKER:-Bsymbolic-functions)
 tenon_limit_exports(tenon ${PROJECT_SOURCE_DIR}/cmake/library.map)
 set_target_properties(tenon PROPERTIES
-  SOVERSION 1 VERSION 1.0.0 UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 9)
+  SOVERSION 1 VERSION ${PROJECT_VERSION} UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 9)
 
 tenon_search_path(tenon)
 install(TARGETS tenon tenon-abi EXPORT Tenon)

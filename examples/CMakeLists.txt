@@ -11,9 +11,7 @@ tenon_add_example(lora-merge lora_merge.cpp)
 tenon_add_example(running-mean running_mean.cpp)
 
 # Apart from the shipped plugins, so that only programs that ask for it see it.
-add_library(tenon-example MODULE plugin/example.c)
-target_link_libraries(tenon-example PRIVATE Tenon::abi)
-tenon_limit_exports(tenon-example ${PROJECT_SOURCE_DIR}/cmake/plugin.map)
+tenon_add_plugin(example NO_INSTALL plugin/example.c)
 set_target_properties(tenon-example PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/plugin)
 
 tenon_add_example(two-devices two_devices.c)

@@ -44,4 +44,11 @@ const tn::Device& Context::cpu() {
   return *cpu_;
 }
 
+std::vector<std::string> device_ids() {
+  const tn::Runtime runtime;
+  std::vector<std::string> ids;
+  for (const tn_device_info& device : runtime.devices()) ids.emplace_back(device.id);
+  return ids;
+}
+
 }  // namespace tenon::cli

@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace tn {
 class Device;
@@ -29,6 +30,9 @@ class Context {
   std::shared_ptr<tn::Device> device_;
   std::shared_ptr<tn::Device> cpu_;
 };
+
+// What --device can be on this machine.
+std::vector<std::string> device_ids();
 
 // Prints a line on stderr, above any progress bar.
 void note(const std::string& line);

@@ -9,9 +9,10 @@
 #include <csignal>
 #include <cstdio>
 #include <cstring>
-#include <map>
 
-#include "apps/cli/command.h"
+#include "apps/cli/catalog.h"
+#include "apps/cli/completion.h"
+#include "apps/cli/manual.h"
 
 namespace tenon::cli {
 namespace {
@@ -19,24 +20,13 @@ namespace {
 constexpr int exit_failure = 1;
 constexpr int exit_usage = 2;
 
-void declare_shared(Options& options, Context& context, Reports reports) {
-  options.add("--device", context.device_id, "cpu, cuda:0, ... (default: the best one)")
-      .value("ID");
-  options.add("--device-options", context.device_options, "The device's own settings")
-      .value("KEY=VALUE,...");
-  options.add("-t,--threads", context.threads, "CPU threads (default: all that are allowed)")
-      .range(1);
-  options.flag("--verbose", context.verbose, "Show the libraries' log on stderr");
-  if (reports == Reports::yes) options.flag("--json", context.json, "Print the result as JSON");
-}
-
 // llama.cpp has names such as -ngl, which CLI11 knows only with two dashes.
 bool is_short_word(const std::string& name) {
   return name.size() > 2 && name[0] == '-' && name[1] != '-';
 }
 
 void add_to_parser(CLI::App& parser, const Option& option) {
-  std::vector<std::string> names = CLI::detail::split(option.names, ',');
+  std::vector<std::string> names = option.spellings();
   for (std::string& name : names) {
     if (is_short_word(name)) name.insert(0, "-");
   }
@@ -55,11 +45,11 @@ void add_to_parser(CLI::App& parser, const Option& option) {
     added->each([accept_all](const std::string& text) { accept_all({text}); });
     return;
   }
-  const bool positional = option.names[0] != '-';
+  const bool positional = option.is_positional();
   added->required(option.is_required)->type_size(option.value_count);
   std::string shown = positional ? "" : option.value_name;
   if (option.implied) shown = "[" + shown + "]";
-  if (!option.is_required && !option.default_text.empty()) shown += "=" + option.default_text;
+  if (option.has_default()) shown += "=" + option.default_text;
   added->option_text(option.is_required ? shown + " (required)" : shown);
   if (option.implied) added->expected(0, 1);
   if (option.splits) added->delimiter(',');
@@ -69,24 +59,18 @@ void add_to_parser(CLI::App& parser, const Option& option) {
 
 // Respells the names of `options` for CLI11, and leaves their values alone.
 void respell(std::vector<std::string>& words, const Options& options) {
-  std::map<std::string, int> values_after;
-  for (const Option& option : options.all()) {
-    for (const std::string& name : CLI::detail::split(option.names, ',')) {
-      if (name[0] == '-') values_after[name] = option.implied ? 0 : option.value_count;
-    }
-  }
   for (size_t i = 0; i < words.size() && words[i] != "--"; ++i) {
-    const auto found = values_after.find(words[i]);
-    if (found == values_after.end()) continue;
+    const Option* option = options.find(words[i]);
+    if (option == nullptr) continue;
     if (is_short_word(words[i])) words[i].insert(0, "-");
-    i += found->second;
+    if (!option->implied) i += option->value_count;
   }
 }
 
 std::string help_text(const CLI::App& parser, const Options& options) {
   std::string text = parser.help();
   for (const Option& option : options.all()) {
-    const std::string name = option.names.substr(0, option.names.find(','));
+    const std::string name = option.spellings()[0];
     if (is_short_word(name)) text = CLI::detail::find_and_replace(text, "-" + name, " " + name);
   }
   return text;
@@ -99,8 +83,8 @@ void log_to_stderr(void* context, tn_log_level level, const char* message) {
 void run_command(const Listing& listing, std::vector<std::string> words) {
   static Context context;  // the log may be called until the process ends
   Options options;
-  listing.command->declare(options);
-  declare_shared(options, context, listing.reports);
+  declare_own(options, context, listing);
+  declare_shared(options, context);
 
   CLI::App parser(listing.summary, "tenon " + listing.name);
   parser.get_formatter()->column_width(38);
@@ -120,10 +104,8 @@ void run_command(const Listing& listing, std::vector<std::string> words) {
 }
 
 void print_commands(std::FILE* to) {
-  std::sort(commands().begin(), commands().end(),
-            [](const Listing& a, const Listing& b) { return a.name < b.name; });
   std::fputs("Usage: tenon COMMAND [OPTIONS]\n\nCommands:\n", to);
-  for (const Listing& listing : commands()) {
+  for (const Listing& listing : sorted_commands()) {
     std::fprintf(to, "  %-16s%s\n", listing.name.c_str(), listing.summary.c_str());
   }
   std::fputs("\n'tenon COMMAND --help' lists a command's options.\n", to);
@@ -135,16 +117,19 @@ int run_program(const std::vector<std::string>& words) {
     return exit_usage;
   }
   const std::string& name = words[0];
-  const auto listing = std::find_if(commands().begin(), commands().end(),
-                                    [&](const Listing& each) { return each.name == name; });
-  const std::string program = listing == commands().end() ? "tenon" : "tenon " + name;
+  const Listing* listing = find_command(name);
+  const std::string program = listing == nullptr ? "tenon" : "tenon " + name;
   try {
-    if (listing != commands().end()) {
+    if (listing != nullptr) {
       run_command(*listing, {words.begin() + 1, words.end()});
     } else if (name == "--help" || name == "-h" || name == "help") {
       print_commands(stdout);
     } else if (name == "--version") {
       std::printf("tenon %s\n", tn_version());
+    } else if (name == "--manual") {
+      std::fputs(manual_page().c_str(), stdout);
+    } else if (name == "--complete") {
+      std::fputs(completions({words.begin() + 1, words.end()}).c_str(), stdout);
     } else {
       throw UsageError("there is no command '" + name + "'");
     }

@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include <algorithm>
+#include <sstream>
 
 namespace tenon::cli {
 
@@ -45,6 +46,13 @@ Option& Option::if_bare(std::string text) {
   return *this;
 }
 
+std::vector<std::string> Option::spellings() const {
+  std::vector<std::string> each;
+  std::istringstream list(names);
+  for (std::string name; std::getline(list, name, ',');) each.push_back(name);
+  return each;
+}
+
 void Option::accept(const std::string& text) const {
   if (text.empty() && implied) return store(*implied);
   if (!allowed.empty()) {
@@ -71,6 +79,15 @@ void Options::flag(std::string names, bool& target, std::string help) {
     target = true;
   };
   option.value_count = 0;
+}
+
+const Option* Options::find(const std::string& name) const {
+  for (const Option& option : all_) {
+    if (option.is_positional()) continue;
+    const std::vector<std::string> names = option.spellings();
+    if (std::find(names.begin(), names.end(), name) != names.end()) return &option;
+  }
+  return nullptr;
 }
 
 }  // namespace tenon::cli

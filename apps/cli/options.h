@@ -48,6 +48,7 @@ struct Option {
   double high = std::numeric_limits<double>::infinity();
   std::vector<std::string> allowed;
   std::optional<std::string> implied;
+  std::function<std::vector<std::string>()> suggest;  // values for a shell to complete
 
   Option& required();
   Option& value(std::string name);  // what the help calls the value, such as "FILE"
@@ -56,6 +57,10 @@ struct Option {
   Option& comma_separated();                        // for a list: "1,2,3"
   Option& values(int count);                        // for a list: each use takes this many
   Option& if_bare(std::string text);                // the value may be left out, and is then this
+
+  std::vector<std::string> spellings() const;  // `names`, one by one
+  bool is_positional() const { return names[0] != '-'; }
+  bool has_default() const { return !is_required && !default_text.empty(); }
 
   // Checks one value from the command line and stores it.
   void accept(const std::string& text) const;
@@ -75,6 +80,9 @@ class Options {
   void flag(std::string names, bool& target, std::string help);
 
   const std::deque<Option>& all() const { return all_; }
+
+  // The option that has a name such as "-m", or null.
+  const Option* find(const std::string& name) const;
 
  private:
   template <class T>

@@ -1,4 +1,3 @@
-#include <bit>
 #include <cstdio>
 
 #include "apps/cli/json.h"
@@ -75,8 +74,6 @@ struct Generation {
   }
 };
 
-constexpr int64_t few_tokens = 16;
-
 class Generate : public cli::Command {
  public:
   void declare(cli::Options& options) override {
@@ -130,15 +127,13 @@ class Generate : public cli::Command {
       return results;
     };
     const tn::Arena arena = tn::Arena::create();
-    // A short prompt need not wait for the kernels of long ones.
-    const int64_t batch = model_.batch(model);
-    const int64_t bound = std::ssize(prompt) <= few_tokens ? std::min(few_tokens, batch) : batch;
-    Pass reading(model, cache, arena, {bound, logits ? 0 : 1}, readout);
+    Pass reading(model, cache, arena, {model_.batch(model), logits ? 0 : 1}, readout);
     Pass decoding(model, cache, arena, {}, readout);
     if (model_.explains({&reading, &decoding})) return;
 
+    // Both, whatever this run needs, so that no later run has anything left to compile.
+    compile_together({&reading, &decoding});
     Pass& first = prompt.size() == 1 ? decoding : reading;
-    compile_together({&first, count_ < 0 || count_ > 1 ? &decoding : &first});
     Stopwatch stopwatch;
     read_prompt(first, prompt, logits);
     Generation result{.prompt = prompt, .prompt_rate = prompt.size() / stopwatch.lap()};
@@ -186,11 +181,11 @@ class Generate : public cli::Command {
     return {*bos};
   }
 
-  // A context's size is part of a plan, so few sizes are used: their kernels are then in the cache.
+  // Never shorter than a step can be, which would make another plan with kernels of its own.
   int64_t context_size(const Config& config, int64_t prompt_tokens) const {
-    const uint64_t needed = prompt_tokens + (count_ < 0 ? 2048 : count_);
-    const int64_t rounded = std::bit_ceil(std::max<uint64_t>(needed, 4096));
-    const int64_t size = context_ > 0 ? context_ : std::min(rounded, config.context);
+    const int64_t wanted = count_ < 0 ? 4096 : count_;
+    const int64_t needed = std::max<int64_t>(prompt_tokens + wanted, 4096);
+    const int64_t size = context_ > 0 ? context_ : std::min(needed, config.context);
     if (prompt_tokens > size) {
       reject("the prompt has {} tokens, which is more than the {} of {}", prompt_tokens,
              context_ > 0 ? "context" : "model's context", size);

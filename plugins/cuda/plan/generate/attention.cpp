@@ -72,7 +72,7 @@ class AttentionKernels {
     out.line("static TN_INLINE u32 queries(const Arguments& a) {{ return {}; }}",
              out.size(shape_[1]));
     out.line("static TN_INLINE u32 keys(const Arguments& a) {{ return {}; }}",
-             out.size(at.keys.shape[1]));
+             out.argument(at.keys.shape[1]));
     out.line("}};");
     return out;
   }

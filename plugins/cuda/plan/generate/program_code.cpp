@@ -239,9 +239,9 @@ class ProgramCode {
                            (variation_[index] >> (program_.shape.size() - 1)) != 0;
     std::string guard;
     if (index != no_register) {
-      guard =
-          fmt::format("if (check_index(a, r{}[v], {}, {}_fault)) ", index,
-                      out_.size(access.index_limit), access.kind == Kind::load ? "read" : "write");
+      guard = fmt::format("if (check_index(a, r{}[v], {}, {}_fault)) ", index,
+                          out_.argument(access.index_limit),
+                          access.kind == Kind::load ? "read" : "write");
       at += fmt::format(" + Offset(r{}[v]) * {}", index, out_.size(access.index_stride, "Offset"));
     }
     const int together = by_column ? 1 : width;

@@ -35,6 +35,9 @@ class Writer {
   std::string size(const Size& size, std::string_view type = "i64");
   static std::string real(double value);
 
+  // The size as the kernel's arguments bring it, so that the source serves any other too.
+  std::string argument(const Size& size);
+
   // The struct of elements.cuh or packed.cuh that reads the storage.
   std::string element_type(sdk::StorageId id) const;
 
@@ -63,9 +66,6 @@ class Writer {
   KernelId finish(const Block& block, std::string_view body);
 
  private:
-  // The size as the kernel's arguments bring it.
-  std::string argument(const Size& size);
-
   Blueprint& blueprint_;
   std::string header_;
   std::string text_;

@@ -6,7 +6,7 @@
 namespace tenon::sdk {
 
 // Folds views, merges equal values, and makes each other op one or a few groups of drafts.
-Schedule lower(const tn_part& part);
+Schedule lower(const tn_part& part, const Abilities& abilities);
 
 // Joins groups, so that fewer values pass through memory.
 void fuse(Schedule& schedule);

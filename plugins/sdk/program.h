@@ -22,7 +22,8 @@ struct Instruction {
 
     // The element of `storage` at `layout`, whatever its type. With an index in args[0], it is
     // `index * index_stride` further on. An index outside [0, index_limit) touches no memory and
-    // fails the run with TN_OUT_OF_RANGE.
+    // fails the run with TN_OUT_OF_RANGE. A float load may have a guard in args[1] instead: where
+    // that integer is 0, it touches no memory and gives `numbers[0]`.
     load,
 
     // Writes args[1], of the storage's own kind of register, rounded or wrapped to the storage's

@@ -37,11 +37,11 @@ void check_supported(const tn_node& node) {
   }
 }
 
-Schedule compile(const tn_part& part) {
+Schedule compile(const tn_part& part, const Abilities& abilities) {
   if ((part.flags & ~uint32_t{TN_PLAN_NO_FUSION}) != 0) {
     fail(TN_UNSUPPORTED, "plan flags ", part.flags, " are newer than this plugin");
   }
-  Schedule schedule = lower(part);
+  Schedule schedule = lower(part, abilities);
   if ((part.flags & TN_PLAN_NO_FUSION) == 0) fuse(schedule);
   for (Group& group : schedule.groups) finish_drafts(group);
   plan_memory(schedule);

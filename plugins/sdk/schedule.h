@@ -138,7 +138,16 @@ struct Schedule {
 // passes, since the core offers it only to the device that made it.
 void check_supported(const tn_node& node);
 
+// What a plugin can run beyond the plainest forms, which spares copies.
+struct Abilities {
+  // Windows are read through guarded loads, and not from a padded copy.
+  bool guarded_loads = false;
+
+  // The source of a Scan or a Sort, and a Scatter's indices and updates, keep their own plain type.
+  bool any_types = false;
+};
+
 // Lowers the part, fuses it unless its flags say not to, and plans its arena.
-Schedule compile(const tn_part& part);
+Schedule compile(const tn_part& part, const Abilities& abilities = {});
 
 }  // namespace tenon::sdk

@@ -55,6 +55,9 @@ void add_convolutions(Suite& suite) {
       {"deep", {160, 4, 4}, {72, 160, 3, 3}, {.padding = 1}},
       {"patches", {3, 32, 32}, {20, 3, 8, 8}, {.stride = 8}},
       {"depthwise", {12, 10, 13}, {24, 1, 3, 3}, {.padding = 1, .groups = 12}},
+      {"depthwise, wide", {20, 23, 150}, {20, 1, 3, 3}, {.padding = 1, .groups = 20}},
+      {"depthwise, strided", {7, 20, 75}, {7, 1, 5, 5}, {.stride = 2, .padding = 2, .groups = 7}},
+      {"depthwise, far apart", {3, 20, 90}, {3, 1, 7, 7}, {.stride = 3, .groups = 3}},
       {"every option",
        {6, 17, 12},
        {9, 2, 2, 3},
@@ -74,6 +77,9 @@ void add_convolutions(Suite& suite) {
       {"whole strides on one axis", {4, 5, 6}, {4, 3, 3, 6}, {.stride = {2, 3}, .padding = {1, 4}}},
       {"pointwise", {20, 5, 5}, {20, 18, 1, 1}},
       {"wide", {48, 8, 8}, {48, 32, 3, 3}, {.stride = 2, .padding = 1, .output_padding = 1}},
+      {"dilated", {3, 6, 5}, {3, 5, 5, 4}, {.stride = {4, 3}, .padding = 2, .dilation = {6, 2}}},
+      {"cut to one result", {3, 1, 2}, {3, 2, 5, 3}, {.stride = {3, 4}, .padding = {2, 3}}},
+      {"depthwise, dilated", {5, 9, 40}, {5, 1, 3, 2}, {.dilation = 2, .groups = 5}},
       {"depthwise", {6, 5, 4}, {6, 1, 3, 3}, {.stride = 2, .groups = 6}},
       {"every option",
        {6, 5, 7},
@@ -92,7 +98,7 @@ void add_convolutions(Suite& suite) {
       add_convolution(suite, ops[0], transposed, TN_F32, layout);
     }
   }
-  add_convolution(suite, forward[9], false, TN_F16);
+  for (const int op : {9, 14}) add_convolution(suite, forward[op], false, TN_F16);
 }
 
 void add_poolings(Suite& suite) {
@@ -100,6 +106,7 @@ void add_poolings(Suite& suite) {
   const std::vector<Pooling> ops{
       {"padded", {4, 15, 16}, 3, {.stride = 2, .padding = 1}},
       {"tiles", {3, 9, 70}, 2},
+      {"wide", {9, 30, 141}, 3, {.stride = 2, .padding = 1}},
       {"global", {20, 7, 7}, 7},
       {"every option",
        {2, 13, 11},

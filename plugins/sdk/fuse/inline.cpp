@@ -134,7 +134,8 @@ bool inline_producer(Program& consumer, const Program& producer, bool may_repeat
     if (consumer.code[i].storage == storage) loads.push_back(i);
   }
   for (const size_t load : loads) {
-    if (consumer.code[load].args[0] != no_register) return false;
+    const std::array<Register, 3>& args = consumer.code[load].args;
+    if (args[0] != no_register || args[1] != no_register) return false;  // an index, or a guard
     std::optional<Traversal> traversal;
     do {
       traversal = traversal_of(consumer.shape, consumer.code[load].layout, elements);

@@ -70,6 +70,22 @@ Register Builder::load(const View& view, const std::optional<Index>& index) {
   return emit(access(Kind::load, view, index));
 }
 
+// The load comes before its guard, since an activation's value is its draft's first register.
+Register Builder::load(const PaddedView& padded) {
+  const Register value = load(padded.view);
+  Register guard = no_register;
+  for (const PaddedView::Bound& bound : padded.bounds) {
+    const Register place = emit({.kind = Kind::position, .type = TN_I64, .layout = bound.place});
+    for (const Register holds : {apply(TN_OP_GREATER_EQUAL, place, integer(0)),
+                                 apply(TN_OP_LESS, place, integer(bound.size))}) {
+      guard = guard == no_register ? holds : apply(TN_OP_MINIMUM, guard, holds);
+    }
+  }
+  draft_.code[value].args[1] = guard;
+  if (guard != no_register) draft_.code[value].numbers[0] = padded.padding;
+  return value;
+}
+
 void Builder::store(const View& view, Register value, const std::optional<Index>& index) {
   Instruction instruction = access(Kind::store, view, index);
   const bool converts = is_float(instruction.type) != is_float(draft_.code[value].type) ||

@@ -5,6 +5,27 @@
 
 namespace tenon::sdk {
 
+// A view whose elements are `padding` wherever they lie outside one of its bounds.
+struct PaddedView {
+  struct Bound {
+    Layout place;  // which must be in [0, size)
+    int64_t size;
+  };
+
+  View view;
+  std::vector<Bound> bounds{};
+  double padding = 0;
+
+  // `change` turns a view into another of the same elements, as permuted() does.
+  template <class Change>
+  PaddedView rearranged(Change change) const {
+    PaddedView result{change(view), bounds, padding};
+    for (Bound& bound : result.bounds)
+      bound.place = change(View{no_storage, view.shape, bound.place}).layout;
+    return result;
+  }
+};
+
 // Views that it is given broadcast to the program's shape.
 class Builder {
  public:
@@ -33,6 +54,7 @@ class Builder {
   Register count(std::span<const int64_t> axes);
 
   Register load(const View& view, const std::optional<Index>& index = {});
+  Register load(const PaddedView& padded);  // of the program's own shape
 
   // Casts the value if it is of the wrong kind for the storage.
   void store(const View& view, Register value, const std::optional<Index>& index = {});

@@ -8,68 +8,62 @@
 namespace tenon::sdk {
 namespace {
 
-// One spatial axis. The input is laid `spacing` apart from `start` in a padded line, on which
-// `outputs` windows stand `stride` apart from `first`.
+// One spatial axis, on which `outputs` windows stand `stride` apart. The first starts at the
+// input's index `first`, and whatever lies outside the input is padding.
 struct Sweep {
-  int64_t inputs, outputs, kernel, dilation;
-  int64_t start, spacing = 1, first = 0, stride = 1;
+  int64_t first, stride, outputs, kernel, dilation;
 
-  // Each window yields `phases` neighbouring results, and the first `skipped` of all are dropped.
-  int64_t phases = 1, skipped = 0;
-
-  int64_t padded_size() const {
-    return std::max(start + (inputs - 1) * spacing,
-                    first + (outputs - 1) * stride + (kernel - 1) * dilation) +
-           1;
-  }
+  int64_t last() const { return first + (outputs - 1) * stride + (kernel - 1) * dilation; }
 };
 
 std::vector<Sweep> sweeps_of(const Lowering& in, std::span<const Size> kernel) {
   std::vector<Sweep> sweeps;
   for (size_t i = 0; i < kernel.size(); ++i) {
-    const int64_t stride = in.integers(TN_ATTR_STRIDES)[i];
-    const int64_t padding = in.integers(TN_ATTR_PADDING)[i];
-    Sweep sweep{in.input(0).shape[2 + i].constant(), in.shape()[2 + i].constant(),
-                kernel[i].constant(), in.integers(TN_ATTR_DILATION)[i], padding};
-    if (in.node().op != TN_OP_CONV_TRANSPOSE) {
-      sweep.stride = stride;
-    } else {
-      // Spreading the input out multiplies mostly zeros. Where every result meets equally many
-      // taps, the taps `stride` apart make a filter of their own instead.
-      sweep.phases = sweep.dilation == 1 && sweep.kernel % stride == 0 ? stride : 1;
-      sweep.kernel /= sweep.phases;
-      sweep.start = (sweep.kernel - 1) * sweep.dilation;
-      sweep.spacing = stride / sweep.phases;
-      sweep.first = padding / sweep.phases;
-      sweep.skipped = padding % sweep.phases;
-      sweep.outputs = (sweep.skipped + sweep.outputs + sweep.phases - 1) / sweep.phases;
-    }
-    sweeps.push_back(sweep);
+    sweeps.push_back({-in.integers(TN_ATTR_PADDING)[i], in.integers(TN_ATTR_STRIDES)[i],
+                      in.shape()[2 + i].constant(), kernel[i].constant(),
+                      in.integers(TN_ATTR_DILATION)[i]});
   }
   return sweeps;
 }
 
-// The input as [batch, channels, outputs..., kernel...].
-View sliding_windows(Lowering& in, const std::vector<Sweep>& sweeps, double padding) {
-  View line = in.input(0);
-  Shape padded = line.shape;
-  for (size_t i = 0; i < sweeps.size(); ++i) padded[2 + i] = sweeps[i].padded_size();
-  if (padded != line.shape) {
-    line = in.filled(in.storage(line).type, padded, padding);
-    View inside = line;
+// The input in a larger temporary that holds all the windows, as a view of where the input is.
+View inside_padding(Lowering& in, const std::vector<Sweep>& sweeps, tn_type type, double padding) {
+  const View& image = in.input(0);
+  const auto before = [&](size_t i) { return std::max<int64_t>(-sweeps[i].first, 0); };
+  Shape padded = image.shape;
+  for (size_t i = 0; i < sweeps.size(); ++i)
+    padded[2 + i] = before(i) + std::max(image.shape[2 + i].constant(), sweeps[i].last() + 1);
+  if (padded == image.shape) return image;
+  View inside = in.filled(type, padded, padding);
+  for (size_t i = 0; i < sweeps.size(); ++i)
+    inside = narrowed(inside, 2 + i, before(i), image.shape[2 + i]);
+  in.copy(inside, image);
+  return inside;
+}
+
+// The input as [batch, channels, outputs..., kernel...]. A padded copy, if it needs one, has
+// `type`.
+PaddedView sliding_windows(Lowering& in, const std::vector<Sweep>& sweeps, tn_type type,
+                           double padding) {
+  const bool guarded = in.abilities().guarded_loads;
+  PaddedView windows{
+      guarded ? in.input(0) : inside_padding(in, sweeps, type, padding), {}, padding};
+  for (size_t i = 0; guarded && i < sweeps.size(); ++i) {
+    const int64_t size = windows.view.shape[2 + i].constant();
+    if (sweeps[i].first >= 0 && sweeps[i].last() < size) continue;
+    Layout place{Shape(windows.view.shape.size(), 0), 0};
+    place.strides[2 + i] = 1;
+    windows.bounds.push_back({place, size});
+  }
+  return windows.rearranged([&](View view) {
     for (size_t i = 0; i < sweeps.size(); ++i) {
-      inside = narrowed(inside, 2 + i, sweeps[i].start, sweeps[i].inputs);
-      inside.layout.strides[2 + i] *= sweeps[i].spacing;
+      view = narrowed(view, 2 + i, sweeps[i].first, sweeps[i].outputs);
+      view.shape.emplace_back(sweeps[i].kernel);
+      view.layout.strides.push_back(view.layout.strides[2 + i] * sweeps[i].dilation);
+      view.layout.strides[2 + i] *= sweeps[i].stride;
     }
-    in.copy(inside, in.input(0));
-  }
-  for (size_t i = 0; i < sweeps.size(); ++i) {
-    line = narrowed(line, 2 + i, sweeps[i].first, sweeps[i].outputs);
-    line.shape.emplace_back(sweeps[i].kernel);
-    line.layout.strides.push_back(line.layout.strides[2 + i] * sweeps[i].dilation);
-    line.layout.strides[2 + i] *= sweeps[i].stride;
-  }
-  return line;
+    return view;
+  });
 }
 
 View with_axis_moved(const View& view, int64_t from, int64_t to) {
@@ -82,6 +76,137 @@ View with_axis_moved(const View& view, int64_t from, int64_t to) {
 
 View in_channel_groups(const View& view, size_t axis, int64_t groups) {
   return with_axis_split(view, axis, {groups, view.shape[axis].divided_by(groups).value()});
+}
+
+// Adds the program, with `op` of `terms` over its last `spatial` axes, divided by `divisor`.
+View reduce_windows(Lowering& in, Builder& b, tn_op op, Register terms, size_t spatial,
+                    int64_t divisor = 1) {
+  const Shape kept(b.shape().begin(), b.shape().end() - spatial);
+  std::vector<int64_t> axes(spatial);
+  std::iota(axes.begin(), axes.end(), kept.size());
+  View result = in.temporary(in.node().type, kept);
+  const Register total = b.reduce(op, terms, axes);
+  b.store(with_axes_inserted(result, kept.size(), Shape(spatial, 1)),
+          divisor == 1 ? total : b.div(total, b.real(static_cast<double>(divisor))));
+  in.add(b.take());
+  return result;
+}
+
+// Multiplies the windows by weights [groups, filters..., channels, kernel...], and returns
+// [batch, groups, filters..., outputs...].
+View correlate(Lowering& in, const std::vector<Sweep>& sweeps, const View& weights) {
+  const int64_t groups = weights.shape[0].constant(), spatial = std::ssize(sweeps);
+  const Shape filters(weights.shape.begin() + 1, weights.shape.end() - spatial - 1);
+  const Size& channels = weights.shape.end()[-spatial - 1];
+  const PaddedView windows = sliding_windows(in, sweeps, TN_F32, 0);
+
+  // Each filter meets one channel, and a product would have hardly any columns.
+  if (channels == 1 && product(filters).constant() <= (groups > 1 ? 4 : 1)) {
+    const PaddedView repeated =
+        windows.rearranged([&](const View& view) { return with_axes_inserted(view, 2, filters); });
+    Builder b = in.program(repeated.view.shape);
+    const Register pixel = b.load(repeated);
+    const View taps = with_axes_inserted(weights, 1 + filters.size(), Shape(spatial - 1, 1));
+    return reduce_windows(in, b, TN_OP_ADD, b.mul(pixel, b.load(taps)), spatial);
+  }
+
+  // [groups, batch, outputs..., channels, kernel...] by [groups, columns, depth].
+  const PaddedView patches = windows.rearranged([&](const View& view) {
+    return with_axis_moved(with_axis_moved(in_channel_groups(view, 1, groups), 2, 2 + spatial), 1,
+                           0);
+  });
+  const Size depth = product(std::span(weights.shape).last(1 + spatial));
+  const View result =
+      add_matmul(in, patches, 1 + spatial, in.reshape(weights, {groups, product(filters), depth}));
+  return with_axis_split(with_axis_moved(with_axis_moved(result, 0, 1), 2 + spatial, 2), 2,
+                         filters);
+}
+
+// On one axis of a transposed convolution, the taps that meet a result are every `tap_step`th.
+// Each such set is a filter of its own, called a phase. These are `count` phases from the tap
+// `first_tap` on that are equally long, and so share their windows.
+struct Phases {
+  int64_t first_tap, count, tap_step;
+  Sweep sweep;
+  int64_t first_result, last_result;  // which may lie outside the output
+};
+
+int64_t divided_down(int64_t a, int64_t b) { return a / b - (a % b < 0 ? 1 : 0); }
+
+std::vector<Phases> phases_of(const Lowering& in, size_t i) {
+  const int64_t stride = in.integers(TN_ATTR_STRIDES)[i];
+  const int64_t dilation = in.integers(TN_ATTR_DILATION)[i];
+  const int64_t kernel = in.input(1).shape[2 + i].constant(), size = in.shape()[2 + i].constant();
+  const int64_t common = std::gcd(stride, dilation), step = stride / common;
+  std::vector<Phases> all;
+  const auto add = [&](int64_t first_tap, int64_t count, int64_t taps) {
+    // Window w yields the results from w * stride + low to w * stride + high.
+    const int64_t low = first_tap * dilation - in.integers(TN_ATTR_PADDING)[i];
+    const int64_t high = low + (count - 1) * dilation;
+    const int64_t first = -divided_down(high, stride), last = divided_down(size - 1 - low, stride);
+    if (count == 0 || taps == 0 || last < first) return;
+    const Sweep sweep{first - (taps - 1) * dilation / common, 1, last - first + 1, taps,
+                      dilation / common};
+    all.push_back({first_tap, count, step, sweep, first * stride + low, last * stride + high});
+  };
+  add(0, kernel % step, kernel / step + 1);
+  add(kernel % step, step - kernel % step, kernel / step);
+  return all;
+}
+
+// Stores the results of one choice of phases for each axis. `output` has room around it for them.
+void correlate_phases(Lowering& in, const std::vector<Phases>& chosen, const View& output) {
+  const int64_t groups = in.integer(TN_ATTR_GROUPS), spatial = std::ssize(chosen);
+  View weights = with_axis_moved(in_channel_groups(in.input(1), 0, groups), 2, 1);
+  View places = in_channel_groups(output, 1, groups);
+  std::vector<Sweep> sweeps;
+  const auto split = [](View view, int64_t axis, int64_t first, const Shape& sizes,
+                        const Shape& steps) {
+    const Size stride = view.layout.strides[axis];
+    view = with_axis_split(narrowed(view, axis, first, 1), axis, sizes);
+    for (size_t i = 0; i < 2; ++i) view.layout.strides[axis + i] = stride * steps[i];
+    return view;
+  };
+  for (int64_t i = 0; i < spatial; ++i) {
+    const Phases& phases = chosen[i];
+    const int64_t axis = 3 + 2 * i;
+    weights = split(weights, axis, phases.first_tap, {phases.sweep.kernel, phases.count},
+                    {phases.tap_step, 1});
+    weights = with_axis_moved(flipped(weights, axis), axis + 1, 2 + i);
+    places = split(places, axis, phases.first_result, {phases.sweep.outputs, phases.count},
+                   {in.integers(TN_ATTR_STRIDES)[i], in.integers(TN_ATTR_DILATION)[i]});
+    sweeps.push_back(phases.sweep);
+  }
+  View result = correlate(in, sweeps, weights);
+  for (int64_t i = 0; i < spatial; ++i)
+    result = with_axis_moved(result, 3 + spatial + i, 3 + 2 * i);
+  in.copy(places, result);
+}
+
+View convolve_transposed(Lowering& in) {
+  std::vector<std::vector<Phases>> choices(1);
+  Shape whole = in.shape(), before;
+  bool has_gaps = false;
+  for (size_t i = 0; i < in.shape().size() - 2; ++i) {
+    int64_t first = 0, last = in.shape()[2 + i].constant() - 1, count = 0;
+    std::vector<std::vector<Phases>> longer;
+    for (const Phases& phases : phases_of(in, i)) {
+      first = std::min(first, phases.first_result);
+      last = std::max(last, phases.last_result);
+      count += phases.count;
+      for (const std::vector<Phases>& chosen : choices)
+        longer.emplace_back(chosen).push_back(phases);
+    }
+    choices = std::move(longer);
+    has_gaps = has_gaps || count < in.integers(TN_ATTR_STRIDES)[i];
+    whole[2 + i] = last - first + 1;
+    before.emplace_back(-first);
+  }
+  View output = has_gaps ? in.filled(TN_F32, whole, 0) : in.temporary(TN_F32, whole);
+  for (size_t i = 0; i < before.size(); ++i)
+    output = narrowed(output, 2 + i, before[i], in.shape()[2 + i]);
+  for (const std::vector<Phases>& chosen : choices) correlate_phases(in, chosen, output);
+  return output;
 }
 
 // The two source indices around an output's place on one axis, and the share of the second.
@@ -112,80 +237,24 @@ Taps taps_of(Builder& b, int64_t axis, int64_t old_size, tn_resize_mode mode) {
           b.div(rest, b.real(static_cast<double>(parts)))};
 }
 
-// Each filter meets one channel, so a product would have a single column: it is a reduction.
-View convolve_depthwise(Lowering& in, const View& windows, const View& weights) {
-  const Shape kernel(weights.shape.begin() + 2, weights.shape.end());
-  std::vector<int64_t> axes(kernel.size());
-  std::iota(axes.begin(), axes.end(), in.shape().size());
-
-  View result = in.temporary(TN_F32, in.shape());
-  Builder b = in.program(windows.shape);
-  const Register pixel = b.load(windows);
-  const Register term =
-      b.mul(pixel, b.load(with_axes_inserted(weights, 1, Shape(kernel.size() - 1, 1))));
-  b.store(with_axes_inserted(result, result.shape.size(), kernel), b.reduce(TN_OP_ADD, term, axes));
-  in.add(b.take());
-  return result;
-}
-
 }  // namespace
 
 View lower_convolution(Lowering& in) {
-  const int64_t groups = in.integer(TN_ATTR_GROUPS);
-  const auto spatial = static_cast<int64_t>(in.shape().size() - 2);
-  const std::vector<Sweep> sweeps = sweeps_of(in, std::span(in.input(1).shape).subspan(2));
-  const bool transposed = in.node().op == TN_OP_CONV_TRANSPOSE;
-
-  if (!transposed && in.input(1).shape[0] == groups && in.input(1).shape[1] == 1) {
-    return convolve_depthwise(in, sliding_windows(in, sweeps, 0), in.input(1));
-  }
-
-  // The weights become [groups, filters, phases..., channels, kernel...].
-  View weights = in_channel_groups(in.input(1), 0, groups);
-  if (transposed) weights = with_axis_moved(weights, 2, 1);
-  Shape columns{weights.shape[1]};
-  for (int64_t i = 0; i < spatial; ++i) {
-    const int64_t axis = 3 + 2 * i;
-    weights = with_axis_split(weights, axis, {sweeps[i].kernel, sweeps[i].phases});
-    weights = with_axis_moved(transposed ? flipped(weights, axis) : weights, axis + 1, 2 + i);
-    columns.emplace_back(sweeps[i].phases);
-  }
-  const Size depth = product(std::span(weights.shape).subspan(2 + spatial));
-
-  // [groups, batch, outputs..., channels, kernel...] by [groups, columns, depth].
-  const View windows = in_channel_groups(sliding_windows(in, sweeps, 0), 1, groups);
-  const View patches = with_axis_moved(with_axis_moved(windows, 2, 2 + spatial), 1, 0);
-  View result =
-      add_matmul(in, patches, 1 + spatial, in.reshape(weights, {groups, product(columns), depth}));
-
-  // To [batch, groups, filters], and then each axis of outputs with its phases.
-  result = with_axis_split(result, 2 + spatial, columns);
-  result = with_axis_moved(with_axis_moved(result, 0, 1), 2 + spatial, 2);
-  Shape whole = in.shape();
-  for (int64_t i = 0; i < spatial; ++i) {
-    result = with_axis_moved(result, 3 + spatial + i, 4 + 2 * i);
-    whole[2 + i] = sweeps[i].outputs * sweeps[i].phases;
-  }
-  result = in.reshape(result, whole);
-  for (int64_t i = 0; i < spatial; ++i)
-    result = narrowed(result, 2 + i, sweeps[i].skipped, in.shape()[2 + i]);
-  return result;
+  if (in.node().op == TN_OP_CONV_TRANSPOSE) return convolve_transposed(in);
+  const View& weights = in.input(1);
+  return in.reshape(correlate(in, sweeps_of(in, std::span(weights.shape).subspan(2)),
+                              in_channel_groups(weights, 0, in.integer(TN_ATTR_GROUPS))),
+                    in.shape());
 }
 
 View lower_pooling(Lowering& in) {
   const bool mean = in.node().op == TN_OP_MEAN_POOL;
   const Shape kernel(in.integers(TN_ATTR_KERNEL).begin(), in.integers(TN_ATTR_KERNEL).end());
-  const View windows = sliding_windows(in, sweeps_of(in, kernel), mean ? 0 : -INFINITY);
-  std::vector<int64_t> axes(kernel.size());
-  std::iota(axes.begin(), axes.end(), in.shape().size());
-
-  View result = in.temporary(in.node().type, in.shape());
-  Builder b = in.program(windows.shape);
-  const Register pooled = b.reduce(mean ? TN_OP_ADD : TN_OP_MAXIMUM, b.load(windows), axes);
-  b.store(with_axes_inserted(result, result.shape.size(), kernel),
-          mean ? b.div(pooled, b.count(axes)) : pooled);
-  in.add(b.take());
-  return result;
+  const PaddedView windows =
+      sliding_windows(in, sweeps_of(in, kernel), in.node().type, mean ? 0 : -INFINITY);
+  Builder b = in.program(windows.view.shape);
+  return reduce_windows(in, b, mean ? TN_OP_ADD : TN_OP_MAXIMUM, b.load(windows), kernel.size(),
+                        mean ? product(kernel).constant() : 1);
 }
 
 View lower_resize(Lowering& in) {

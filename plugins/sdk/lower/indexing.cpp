@@ -35,8 +35,8 @@ View lower_scatter(Lowering& in) {
   const size_t axis = in.integer(TN_ATTR_AXIS);
   View target = in.copied(in.input(0), wide);
   if (product(in.input(2).shape) != 0) {
-    const View updates = in.in_memory(in.input(2), wide);
-    const View indices = broadcast_to(in.in_memory(in.input(1), TN_I64), updates.shape);
+    const View updates = in.for_lines(in.input(2));
+    const View indices = broadcast_to(in.for_lines(in.input(1)), updates.shape);
     in.add(Scatter{with_axis_last(indices, axis), with_axis_last(updates, axis),
                    with_axis_last(target, axis), in.integer(TN_ATTR_ACCUMULATE) != 0});
   }

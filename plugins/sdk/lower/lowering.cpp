@@ -60,9 +60,12 @@ View lower_custom(Lowering& in) {
 
 }  // namespace
 
-Schedule lower(const tn_part& part) { return Lowering(part).run(); }
+Schedule lower(const tn_part& part, const Abilities& abilities) {
+  return Lowering(part, abilities).run();
+}
 
-Lowering::Lowering(const tn_part& part) : part_(part) {
+Lowering::Lowering(const tn_part& part, const Abilities& abilities)
+    : part_(part), abilities_(abilities) {
   schedule_.bounds.assign(part.symbol_bounds, part.symbol_bounds + part.symbol_count);
   for (const tn_sum_of_terms& dim : std::span(part.dims, part.dim_count)) {
     Size sum;
@@ -244,6 +247,11 @@ View Lowering::contiguous(const View& view) {
 View Lowering::in_memory(const View& view, tn_type type) {
   const bool usable = storage(view).type == type && storage(view).role != Storage::Role::constant;
   return usable ? view : copied(view, type);
+}
+
+View Lowering::for_lines(const View& view) {
+  const tn_type type = storage(view).type;
+  return in_memory(view, abilities_.any_types ? type : is_float(type) ? TN_F32 : TN_I64);
 }
 
 View Lowering::in_rows(const View& view, tn_type type) {

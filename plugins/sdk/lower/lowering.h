@@ -9,8 +9,10 @@ namespace tenon::sdk {
 
 class Lowering {
  public:
-  explicit Lowering(const tn_part& part);
+  Lowering(const tn_part& part, const Abilities& abilities);
   Schedule run() &&;
+
+  const Abilities& abilities() const { return abilities_; }
 
   // ---- The node at hand ----
 
@@ -47,6 +49,9 @@ class Lowering {
   View in_memory(const View& view, tn_type type);  // of that type, and not a packed constant
   View in_rows(const View& view, tn_type type);    // that, with stride 1 on the last axis
 
+  // In memory, as F32 or I64 unless the plugin takes any types.
+  View for_lines(const View& view);
+
   // Values that several nodes can share, under a key that spells out how they were made.
   std::map<std::string, std::vector<View>> shared;
 
@@ -56,6 +61,7 @@ class Lowering {
   View output();
 
   const tn_part& part_;
+  Abilities abilities_;
   Schedule schedule_;
   std::vector<Size> dims_;
   std::vector<View> values_;
@@ -85,7 +91,7 @@ View lower_resize(Lowering& in);
 
 // Multiplies activations [batch..., rows..., depth...] by weights [batch..., columns, depth], and
 // returns a contiguous [batch..., rows..., columns].
-View add_matmul(Lowering& in, const View& activations, size_t depth_rank, const View& weights,
+View add_matmul(Lowering& in, const PaddedView& activations, size_t depth_rank, const View& weights,
                 const std::optional<Matmul::Experts>& experts = {});
 
 // The elements of `view` at these strides and offset into its row-major order.

@@ -36,10 +36,11 @@ int weight_rank(const Lowering& in, const View& view) {
 
 }  // namespace
 
-View add_matmul(Lowering& in, const View& activations, size_t depth_rank, const View& weights,
+View add_matmul(Lowering& in, const PaddedView& activations, size_t depth_rank, const View& weights,
                 const std::optional<Matmul::Experts>& experts) {
   const size_t batch_rank = weights.shape.size() - 2;
-  Shape shape(activations.shape.begin(), activations.shape.end() - depth_rank);
+  const Shape& points = activations.view.shape;
+  Shape shape(points.begin(), points.end() - depth_rank);
   Matmul matmul{.batch = Shape(shape.begin(), shape.begin() + batch_rank),
                 .rows = product(std::span(shape).subspan(batch_rank)),
                 .depth = weights.shape.back(),
@@ -61,7 +62,7 @@ View add_matmul(Lowering& in, const View& activations, size_t depth_rank, const 
     matrix.shape = {section.columns, matmul.depth};
   }
 
-  Builder activation = in.program(activations.shape);
+  Builder activation = in.program(points);
   activation.load(activations);
   matmul.activation = activation.take();
 
@@ -84,7 +85,7 @@ View lower_matmul(Lowering& in) {
     std::copy(view.shape.end() - 2, view.shape.end(), shape.end() - 2);
     return broadcast_to(view, shape);
   };
-  const View result = add_matmul(in, batched(rows), 1, batched(usable_weights(in, weights)));
+  const View result = add_matmul(in, {batched(rows)}, 1, batched(usable_weights(in, weights)));
   return swapped ? transposed_matrices(result) : result;
 }
 
@@ -94,7 +95,7 @@ View lower_matmul_indexed(Lowering& in) {
   View one = all;
   one.layout.strides[0] = 0;
   const View rows = broadcast_to(in.input(0), {ids.shape[0], ids.shape[1], all.shape[2]});
-  return add_matmul(in, rows, 1, with_axis_split(one, 0, ids.shape),
+  return add_matmul(in, {rows}, 1, with_axis_split(one, 0, ids.shape),
                     Matmul::Experts{ids, all.layout.strides[0], all.shape[0]});
 }
 

@@ -55,10 +55,9 @@ Register normalized(Builder& b, tn_op op, Register x, Axes axes, double epsilon)
   return b.mul(x, b.apply(TN_OP_RSQRT, b.add(variance, b.real(epsilon))));
 }
 
-// The operand in its register's own type, with the op's axis last.
-View wide_rows(Lowering& in) {
-  const tn_type wide = is_float(in.node().inputs[0]->type) ? TN_F32 : TN_I64;
-  return with_axis_last(in.in_memory(in.input(0), wide), in.integer(TN_ATTR_AXIS));
+// The operand, with the op's axis last.
+View operand_lines(Lowering& in) {
+  return with_axis_last(in.for_lines(in.input(0)), in.integer(TN_ATTR_AXIS));
 }
 
 }  // namespace
@@ -89,14 +88,14 @@ View lower_normalization(Lowering& in) {
 }
 
 View lower_cumsum(Lowering& in) {
-  const View source = wide_rows(in);
+  const View source = operand_lines(in);
   View result = in.temporary(in.node().type, in.shape());
   in.add(Scan{source, with_axis_last(result, in.integer(TN_ATTR_AXIS))});
   return result;
 }
 
 View lower_sort(Lowering& in) {
-  const View source = wide_rows(in);
+  const View source = operand_lines(in);
   View result = in.temporary(TN_I32, in.shape());
   const bool descending = in.node().op == TN_OP_TOP_K || in.integer(TN_ATTR_DESCENDING) != 0;
   in.add(Sort{source, with_axis_last(result, in.integer(TN_ATTR_AXIS)), descending});

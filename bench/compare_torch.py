@@ -7,6 +7,7 @@ import argparse
 import ctypes
 import json
 import os
+import resource
 import statistics
 import subprocess
 import sys
@@ -63,24 +64,22 @@ def keep_freed_memory() -> None:
     ctypes.CDLL(None).mallopt(mmap_max, 0)
 
 
-def random_leaf(node: Node, below: int | None) -> Tensor:
+def random_leaf(node: Node, case: dict[str, Any]) -> Tensor:
     """Indices are I64, which PyTorch would otherwise convert them to at every run."""
-    if below is not None:
-        whole = torch.randint(below, node.shape, device=node.device)
+    if node.name in case["ranges"]:
+        whole = torch.randint(case["ranges"][node.name], node.shape, device=node.device)
         return whole.bool() if node.type == "BOOL" else whole
-    stretch = (torch.randn(262147, device=node.device) * 0.1).to(node.dtype)
+    stretch = torch.empty(262147, dtype=node.dtype, device=node.device)
+    stretch = (
+        stretch.uniform_(0.1, 2) if node.name in case["positives"] else stretch.normal_(0, 0.1)
+    )
     count = torch.Size(node.shape).numel()
     return stretch.repeat(count // len(stretch) + 1)[:count].view(node.shape)
 
 
 def prepare(case: dict[str, Any], device: str) -> Callable[[], None]:
     nodes = [Node(fields, device) for fields in case["nodes"]]
-    given = [
-        None
-        if node.op not in ("input", "state")
-        else random_leaf(node, case["ranges"].get(node.name))
-        for node in nodes
-    ]
+    given = [random_leaf(n, case) if n.op in ("input", "state") else None for n in nodes]
     steps = [
         (place, partial(QUICKEST_OPS[node.op], node), node.inputs)
         for place, node in enumerate(nodes)
@@ -98,15 +97,19 @@ def prepare(case: dict[str, Any], device: str) -> Callable[[], None]:
 
 
 def median_us(run: Callable[[], None], seconds: float) -> float:
-    """The first runs only warm up, unless they are so slow that it cannot matter."""
+    """A run that still takes new pages only warms up. Of very slow runs, one is enough."""
+    run()
     times: list[float] = []
-    while sum(times[2:]) < seconds or len(times) < 5:
+    warm_ups_left = 10
+    while sum(times) < seconds or (len(times) < 3 and sum(times) < 0.1):
+        faults = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
         start = time.perf_counter()
         run()
         times.append(time.perf_counter() - start)
-        if len(times) == 2 and times[1] > 0.1:
-            return min(times) * 1e6
-    return statistics.median(times[2:]) * 1e6
+        if warm_ups_left and resource.getrusage(resource.RUSAGE_SELF).ru_minflt > faults + 4:
+            warm_ups_left -= 1
+            times.clear()
+    return statistics.median(times) * 1e6
 
 
 def timed_cases(command: list[str]) -> Iterator[dict[str, Any]]:

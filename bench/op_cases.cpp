@@ -28,6 +28,7 @@ struct Operands {
   }
   Value matrix() const { return laid_out({size.rows, size.columns}); }
   Value second() const { return dense({size.rows, size.columns}); }
+  Value positive() const { return builder.positive(type, {size.rows, size.columns}); }
   Value state(int64_t rows) const {
     return builder.graph().state(tn::Tensor(device, type, {rows, size.columns}));
   }
@@ -63,10 +64,7 @@ void add_elementwise(std::vector<SweptOp>& ops) {
       {"ceil", tn::ceil},
       {"round", tn::round},
       {"trunc", tn::trunc},
-      {"sqrt", tn::sqrt},
-      {"rsqrt", tn::rsqrt},
       {"exp", tn::exp},
-      {"log", tn::log},
       {"sin", tn::sin},
       {"cos", tn::cos},
       {"tanh", tn::tanh},
@@ -85,7 +83,6 @@ void add_elementwise(std::vector<SweptOp>& ops) {
       {"sub", tn::sub},
       {"mul", tn::mul},
       {"div", tn::div},
-      {"pow", tn::pow},
       {"minimum", tn::minimum},
       {"maximum", tn::maximum},
       {"equal", tn::equal},
@@ -104,7 +101,11 @@ void add_elementwise(std::vector<SweptOp>& ops) {
   }
   ops.insert(
       ops.end(),
-      {{"add_row", [](const Operands& x) { return x.matrix() + x.dense({x.size.columns}); }},
+      {{"sqrt", [](const Operands& x) { return sqrt(x.positive()); }, false},
+       {"rsqrt", [](const Operands& x) { return rsqrt(x.positive()); }, false},
+       {"log", [](const Operands& x) { return log(x.positive()); }, false},
+       {"pow", [](const Operands& x) { return pow(x.positive(), x.second()); }, false},
+       {"add_row", [](const Operands& x) { return x.matrix() + x.dense({x.size.columns}); }},
        {"mul_column",
         [](const Operands& x) {
           return x.matrix() * x.dense({x.size.rows, 1});

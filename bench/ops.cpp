@@ -147,11 +147,13 @@ class JsonReporter : public benchmark::BenchmarkReporter {
     const workloads::Builder builder = workloads::build(timing.op->define);
     cli::Json ranges = cli::Json::object();
     for (const auto& range : builder.ranges()) ranges.set(range.first, range.second);
-    cli::Json::object({{"name", timing.op->name},
-                       {"median_us", timing.seconds * 1e6},
-                       {"share", timing.share},
-                       {"nodes", workloads::graph_json(builder.graph())},
-                       {"ranges", ranges}})
+    cli::Json::object(
+        {{"name", timing.op->name},
+         {"median_us", timing.seconds * 1e6},
+         {"share", timing.share},
+         {"nodes", workloads::graph_json(builder.graph())},
+         {"ranges", ranges},
+         {"positives", std::vector(builder.positives().begin(), builder.positives().end())}})
         .print();
     std::fflush(stdout);
     if (std::string line; take_turns_) std::getline(std::cin, line);

@@ -29,6 +29,12 @@ tn::Value Builder::input(tn::Type type, tn::Dims shape) {
   return value;
 }
 
+tn::Value Builder::positive(tn::Type type, tn::Dims shape) {
+  const tn::Value value = input(type, shape);
+  positives_.insert(value.name());
+  return value;
+}
+
 tn::Value Builder::indices(tn::Dims shape, int64_t below) {
   const tn::Value value = input(TN_I32, shape);
   ranges_[value.name()] = below;
@@ -51,8 +57,9 @@ Workload::Workload(const Builder& builder, const tn::Device& device)
     if (value.op() == TN_OP_OUTPUT) continue;
     const auto range = builder.ranges().find(name);
     const bool whole = range != builder.ranges().end();
-    fill_randomly(tensor, whole ? conform::whole(0, range->second - 1) : conform::normal(0.1),
-                  name);
+    const conform::Data real =
+        builder.positives().contains(name) ? conform::uniform(0.1, 2) : conform::normal(0.1);
+    fill_randomly(tensor, whole ? conform::whole(0, range->second - 1) : real, name);
   }
 }
 

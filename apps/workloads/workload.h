@@ -5,6 +5,7 @@
 
 #include <functional>
 #include <map>
+#include <set>
 
 namespace tenon::workloads {
 
@@ -13,15 +14,18 @@ class Builder {
  public:
   // Floats are normal with a deviation of 0.1, and BOOL is 0 or 1.
   tn::Value input(tn::Type type, tn::Dims shape);
+  tn::Value positive(tn::Type type, tn::Dims shape);  // from 0.1 to 2
   tn::Value indices(tn::Dims shape, int64_t below);
 
   // The range of a whole-numbered input; nothing for a float one.
   const std::map<std::string, int64_t>& ranges() const { return ranges_; }
+  const std::set<std::string>& positives() const { return positives_; }
   const tn::Graph& graph() const { return graph_; }
 
  private:
   tn::Graph graph_;
   std::map<std::string, int64_t> ranges_;
+  std::set<std::string> positives_;
   int inputs_ = 0;
 };
 

@@ -89,7 +89,7 @@ struct Timing {
 // Google Benchmark calls this several times, with more iterations each time; the last counts.
 class Timer {
  public:
-  explicit Timer(const tn::Device& device) : device_(device), limits_(device) {}
+  explicit Timer(const tn::Device& device) : device_(device) {}
 
   void time(benchmark::State& state, const OpCase& op) {
     const workloads::Builder builder = workloads::build(op.define);
@@ -104,11 +104,12 @@ class Timer {
     }
     Timing& timing = timings_.back();
     timing.seconds = workloads::median(times);
-    timing.share = limits_.least_seconds(work_of(builder.graph()), op.type) / timing.seconds;
+    timing.share = limits().least_seconds(work_of(builder.graph()), op.type) / timing.seconds;
     state.counters["share"] = timing.share;
   }
 
-  const Limits& limits() const { return limits_; }
+  // Measured on first need, so that listing the cases only fills the kernel cache.
+  Limits& limits() { return limits_ ? *limits_ : limits_.emplace(device_); }
   const Timing& latest() const { return timings_.back(); }
   std::vector<Timing> worst_first() const {
     std::vector<Timing> sorted = timings_;
@@ -119,7 +120,7 @@ class Timer {
 
  private:
   tn::Device device_;
-  Limits limits_;
+  std::optional<Limits> limits_;
   std::optional<workloads::Workload> workload_;
   std::vector<Timing> timings_;
 };
@@ -164,7 +165,7 @@ class JsonReporter : public benchmark::BenchmarkReporter {
   bool take_turns_;
 };
 
-void print_table(const Timer& timer) {
+void print_table(Timer& timer) {
   timer.limits().print();
   fmt::print("{:<44}{:>12}{:>10}\n", "case", "median us", "of limit");
   for (const Timing& timing : timer.worst_first()) {

@@ -22,7 +22,7 @@ struct Network {
   }
   tn::Value weight(const std::string& name) const { return graph.constant(name, load(name)); }
 
-  // The output "y". A timed network also reports the median of further runs.
+  // The output "y". A timed network also reports the median of further runs, and each group's time.
   std::vector<float> run(std::vector<tn::Binding> bindings) const {
     const tn::Plan plan(graph, device);
     const tn::Tensor y = plan.run(bindings)["y"];
@@ -35,8 +35,11 @@ struct Network {
       times.push_back(std::chrono::duration<double, std::milli>(Clock::now() - start).count());
     }
     std::sort(times.begin(), times.end());
-    if (timed)
+    if (timed) {
       std::fprintf(stderr, "%.3f ms on %s\n", times[times.size() / 2], device.id().c_str());
+      for (const tn::GroupProfile& group : plan.profile(bindings))
+        std::fprintf(stderr, "%10.1f us  %s\n", group.seconds * 1e6, group.label.c_str());
+    }
     return y.read<float>();
   }
 };

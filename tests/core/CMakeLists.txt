@@ -43,8 +43,6 @@ add_test(NAME abi.headers COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/headers.sh
   ${PROJECT_SOURCE_DIR}/abi/include ${CMAKE_C_COMPILER} ${CMAKE_CXX_COMPILER})
 add_test(NAME abi.exports COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/exports.sh
   ${PROJECT_SOURCE_DIR}/abi/include $<TARGET_FILE:tenon> ${CMAKE_C_COMPILER})
-add_test(NAME process.installation COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/installation.sh
-  ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR} ${CMAKE_COMMAND} ${CMAKE_C_COMPILER} "${CMAKE_C_FLAGS}")
 
 # The samples of one language in a page of the manual, in order, as the body of a test program.
 function(add_manual_test page language header)

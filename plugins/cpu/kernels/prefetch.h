@@ -7,6 +7,9 @@
 
 namespace tenon::cpu {
 
+// How many bytes a core must have on their way to keep the memory busy.
+constexpr int64_t memory_lead = 8192;
+
 // Memory that will be needed soon: runs of bytes, `stride` apart, without end. It may lie outside
 // the tensor, or anywhere else, since a prefetch never faults.
 struct Upcoming {
@@ -49,6 +52,20 @@ class Prefetcher {
   int64_t stride_;
   int64_t pace_ = 0;
   int64_t due_ = 0;
+};
+
+// For the innermost loops, where a core that asks for a few lines at once loses a fifth of the
+// memory's speed. Each request is `pace` bytes after the last, and at most a line.
+struct Trickle {
+  uintptr_t at;
+  int64_t pace;
+
+  [[gnu::always_inline]] void fetch(int count) {
+    for (int i = 0; i < count; ++i, at += pace) {
+      __builtin_prefetch(reinterpret_cast<const void*>(at));
+      asm volatile("" : "+r"(at) : : "memory");  // or the compiler would gather the requests
+    }
+  }
 };
 
 }  // namespace tenon::cpu

@@ -1,5 +1,5 @@
-// Products with quantised weights, in integers. One row unpacks the weights in registers as they
-// stream by; more rows share an unpacked copy of one chunk, and fetch the next one meanwhile.
+// Products with quantised weights, in integers. A few tiles of rows each unpack the weights in
+// registers as they stream by, and more share an unpacked copy of one chunk.
 #include "plugins/cpu/kernels/round.h"
 #include "plugins/cpu/kernels/unpack.h"
 
@@ -9,7 +9,8 @@ namespace {
 
 constexpr int byte_tile_vectors = 2;
 constexpr int byte_tile_rows = vector_registers == 32 ? 6 : 4;
-constexpr int64_t prefetch_distance = 4096;
+constexpr int column_passes = panel_width / (byte_tile_vectors * lanes);
+constexpr int most_packed_tiles = TENON_BYTE_DOT ? 3 : 1;
 
 // What the arithmetic depends on, once the codes are bytes.
 struct Arithmetic {
@@ -21,42 +22,44 @@ struct Arithmetic {
 template <class F>
 constexpr Arithmetic arithmetic_of{F::group, F::has_min, ByteLevels<F>::largest};
 
+// The bytes of a unit, with its part of the headers.
+template <class F>
+constexpr int64_t unit_share = Panels<F>::bytes(chunk_units) / chunk_units;
+
+// `fetches` is how many requests for upcoming weights a tile makes as it passes over a unit.
 template <class F>
 struct PackedCodes {
+  static constexpr int fetches = divide_up(unit_share<F>, cache_line* column_passes);
+  static constexpr int lowest_tile = 1;
   const u8* units;
 
   template <int quad>
   HWY_INLINE Ints bytes(int64_t unit, int row) const {
     return unpack_quad<F, quad>(units + unit * Panels<F>::unit_bytes, row);
   }
-  HWY_INLINE void prefetch(int64_t unit) const {
-    TN_UNROLL
-    for (int i = 0; i < Panels<F>::unit_bytes; i += cache_line)
-      hwy::Prefetch(units + unit * Panels<F>::unit_bytes + prefetch_distance + i);
-  }
 };
 
 using UnpackedUnit = int32_t[unit_quads][panel_width];
 
 struct UnpackedCodes {
+  static constexpr int fetches = unit_quads / column_passes;
+  static constexpr int lowest_tile = most_packed_tiles * byte_tile_rows / (most_packed_tiles + 1);
   const UnpackedUnit* units;
-  Prefetcher prefetcher;
 
   template <int quad>
   HWY_INLINE Ints bytes(int64_t unit, int row) const {
     return hn::Load(i32s, units[unit][quad] + row);
   }
-  HWY_INLINE void prefetch(int64_t /*unit*/) { prefetcher.step(); }
 };
 
 // `rows` rows times one chunk of a panel.
 template <Arithmetic kind, int rows, class Codes>
-HWY_NOINLINE void multiply_byte_tile(ByteRows activations, Codes shared_codes, const Scales& scales,
-                                     int64_t units, Products products, bool accumulate) {
+HWY_NOINLINE void multiply_byte_tile(ByteRows activations, Codes codes, const Scales& scales,
+                                     int64_t units, Products products, bool accumulate,
+                                     Trickle ahead) {
   constexpr int vectors = byte_tile_vectors;
   constexpr int groups = unit_size / kind.group;
   constexpr int quads = unit_quads / groups;
-  Codes codes = shared_codes;  // a copy, which can stay in registers
   u32 refined = 0;
   for (int r = 0; r < rows; ++r) refined |= activations.data[r].refined;
   for (int column = 0; column < panel_width; column += vectors * lanes) {
@@ -72,7 +75,6 @@ HWY_NOINLINE void multiply_byte_tile(ByteRows activations, Codes shared_codes, c
         return reinterpret_cast<const ByteUnit*>(reinterpret_cast<const u8*>(first) +
                                                  r * sizeof(ByteChunk));
       };
-      if (column == 0 && turn < chunk_units) codes.prefetch(u);
       for_each_constant<groups>([&](auto g) TN_LAMBDA {
         ByteDot<kind.largest> dots[rows][vectors];
         TN_UNROLL
@@ -83,6 +85,8 @@ HWY_NOINLINE void multiply_byte_tile(ByteRows activations, Codes shared_codes, c
         }
         for_each_constant<quads>([&](auto q) TN_LAMBDA {
           constexpr int quad = decltype(g)::value * quads + decltype(q)::value;
+          ahead.fetch((quad + 1) * Codes::fetches / unit_quads -
+                      quad * Codes::fetches / unit_quads);
           const Ints w[vectors] = {codes.template bytes<quad>(u, column),
                                    codes.template bytes<quad>(u, column + lanes)};
           TN_UNROLL
@@ -121,10 +125,8 @@ HWY_NOINLINE void multiply_byte_tile(ByteRows activations, Codes shared_codes, c
 }
 
 template <class F>
-HWY_NOINLINE void unpack_codes(const u8* codes, int64_t units, UnpackedUnit* to,
-                               Prefetcher prefetcher) {
+HWY_NOINLINE void unpack_codes(const u8* codes, int64_t units, UnpackedUnit* to) {
   for (int64_t u = 0; u < units; ++u, codes += Panels<F>::unit_bytes) {
-    prefetcher.step();
     for (int row = 0; row < panel_width; row += lanes) {
       for_each_constant<unit_quads>([&](auto quad) TN_LAMBDA {
         hn::Store(unpack_quad<F, quad>(codes, row), i32s, to[u][quad] + row);
@@ -133,37 +135,22 @@ HWY_NOINLINE void unpack_codes(const u8* codes, int64_t units, UnpackedUnit* to,
   }
 }
 
-// Unpacking a chunk and each tile of rows take turns at fetching a share of the next chunk.
-class PrefetchShares {
- public:
-  PrefetchShares(const u8* next_chunk, int64_t unit_bytes, int64_t units, int64_t rows)
-      : next_(reinterpret_cast<uintptr_t>(next_chunk)),
-        pace_(divide_up(unit_bytes, 1 + divide_up(rows, byte_tile_rows))),
-        units_(units) {}
-
-  Prefetcher take() {
-    Prefetcher prefetcher({std::exchange(next_, next_ + pace_ * units_)});
-    prefetcher.set_pace(pace_);
-    return prefetcher;
-  }
-
- private:
-  uintptr_t next_;
-  int64_t pace_;
-  int64_t units_;
-};
-
-template <Arithmetic kind>
-HWY_NOINLINE void multiply_unpacked(ByteRows activations, int64_t rows, const UnpackedUnit* codes,
-                                    const Scales& scales, int64_t units, Products products,
-                                    bool accumulate, PrefetchShares shares) {
-  for (int64_t tiles = divide_up(rows, byte_tile_rows); tiles > 0; --tiles) {
+// Cuts `rows` into tiles of even height, which take turns at fetching `ahead.pace` bytes a unit.
+template <Arithmetic kind, class Codes>
+HWY_NOINLINE void multiply_byte_tiles(ByteRows activations, int64_t rows, Codes codes,
+                                      const Scales& scales, int64_t units, Products products,
+                                      bool accumulate, Trickle ahead) {
+  constexpr int fetches = column_passes * Codes::fetches;
+  int64_t tiles = divide_up(rows, byte_tile_rows);
+  ahead.pace = divide_up(ahead.pace, tiles * fetches);
+  for (; tiles > 0; --tiles) {
     const int64_t height = divide_up(rows, tiles);
     with_constant<byte_tile_rows>(height, [&](auto constant) TN_LAMBDA {
-      if constexpr (constant > 1)
-        multiply_byte_tile<kind, constant>(activations, UnpackedCodes{codes, shares.take()}, scales,
-                                           units, products, accumulate);
+      if constexpr (constant >= Codes::lowest_tile)
+        multiply_byte_tile<kind, constant>(activations, codes, scales, units, products, accumulate,
+                                           ahead);
     });
+    ahead.at += ahead.pace * fetches * units;
     rows -= height;
     activations.data += height;
     products.data += height * products.stride;
@@ -174,26 +161,26 @@ template <class F>
 void multiply_quantized(ByteRows activations, int64_t rows, const u8* weights, int64_t panel_count,
                         int64_t units, Products products) {
   using P = Panels<F>;
+  // The first tile of several runs through the whole chunk, while only a part of the next comes.
+  const int64_t lead = rows > byte_tile_rows ? P::bytes(chunk_units) + memory_lead / 4
+                                             : P::codes_at(chunk_units) + memory_lead;
   Scales scales;
   HWY_ALIGN UnpackedUnit unpacked[chunk_units];
   for (int64_t panel = 0; panel < panel_count; ++panel, products.data += panel_width) {
     for (int64_t unit = 0; unit < units; unit += chunk_units) {
       const int64_t length = std::min<int64_t>(chunk_units, units - unit);
+      const auto multiply = [&](auto codes) TN_LAMBDA {
+        multiply_byte_tiles<arithmetic_of<F>>(
+            activations.from(0, unit * unit_size), rows, codes, scales, length, products, unit > 0,
+            {reinterpret_cast<uintptr_t>(weights) + lead, unit_share<F>});
+      };
       const u8* codes = weights + P::codes_at(length);
       unpack_scales<F>(weights, length, scales);
-      if (rows == 1) {
-        for (int64_t i = 0; i < P::codes_at(length) + P::unit_bytes; i += cache_line) {
-          hwy::Prefetch(weights + prefetch_distance + i);
-        }
-        multiply_byte_tile<arithmetic_of<F>, 1>(activations.from(0, unit * unit_size),
-                                                PackedCodes<F>{codes}, scales, length, products,
-                                                unit > 0);
+      if (rows <= most_packed_tiles * byte_tile_rows) {
+        multiply(PackedCodes<F>{codes});
       } else {
-        PrefetchShares shares(weights + P::bytes(chunk_units), P::bytes(chunk_units) / chunk_units,
-                              length, rows);
-        unpack_codes<F>(codes, length, unpacked, shares.take());
-        multiply_unpacked<arithmetic_of<F>>(activations.from(0, unit * unit_size), rows, unpacked,
-                                            scales, length, products, unit > 0, shares);
+        unpack_codes<F>(codes, length, unpacked);
+        multiply(UnpackedCodes{unpacked});
       }
       weights += P::bytes(length);
     }

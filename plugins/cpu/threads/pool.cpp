@@ -1,6 +1,7 @@
 #include "plugins/cpu/threads/pool.h"
 
 #include <pthread.h>
+#include <sched.h>
 
 #include <chrono>
 #include <condition_variable>
@@ -23,6 +24,9 @@ constexpr auto spin_time = 500us;
 // From then on, spinning gives way to any other thread that wants the core.
 constexpr auto polite_after = 30us;
 
+// With more threads than cores some must share one, and should not keep moving.
+constexpr auto time_between_moves = 2ms;
+
 // Differs between a process and its forked children, which inherit no threads.
 int process_generation() {
   static std::atomic<int> generation = 0;
@@ -37,6 +41,17 @@ void relax() {
 #else
   __builtin_ia32_pause();
 #endif
+}
+
+// On a busy machine Linux wakes a thread on its waker's core, and may leave the two to share it for
+// a second. This sends the calling thread elsewhere, and leaves it free to move again.
+void leave_core(int core) {
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) return;
+  cpu_set_t others = allowed;
+  CPU_CLR(core, &others);
+  if (sched_setaffinity(0, sizeof others, &others) == 0)
+    sched_setaffinity(0, sizeof allowed, &allowed);
 }
 
 // Where threads wait for a condition on sequentially consistent atomics.
@@ -93,6 +108,7 @@ class Pool::Crew {
     if (busy_.exchange(true, std::memory_order_acquire)) return false;
     if (workers_.empty()) start();
     loop_ = loop;
+    callers_core_.store(sched_getcpu(), std::memory_order_relaxed);
     unfinished_.store(count, std::memory_order_relaxed);
     const int64_t threads = std::min<int64_t>(count, workers_.size() + 1);
     for (int64_t thread = 0; thread < threads; ++thread) {
@@ -133,8 +149,14 @@ class Pool::Crew {
 
   void serve(int thread) {
     pthread_setname_np(pthread_self(), "tenon-cpu");
-    while (!stopping_) {
+    for (std::chrono::steady_clock::time_point next_move; !stopping_;) {
       work_gate_.wait([&] { return shares_[thread].left > 0 || stopping_; });
+      const int core = sched_getcpu();
+      if (core == callers_core_.load(std::memory_order_relaxed) &&
+          std::chrono::steady_clock::now() > next_move) {
+        leave_core(core);
+        next_move = std::chrono::steady_clock::now() + time_between_moves;
+      }
       if (work(thread)) done_gate_.notify();
     }
   }
@@ -161,6 +183,7 @@ class Pool::Crew {
   Gate done_gate_;
   alignas(2 * cache_line) std::atomic<bool> busy_ = false;
   Loop loop_{};
+  std::atomic<int> callers_core_ = -1;
   std::atomic<int64_t> unfinished_ = 0;
 };
 

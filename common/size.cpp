@@ -1,6 +1,7 @@
 #include "common/size.h"
 
 #include <algorithm>
+#include <atomic>
 #include <iterator>
 #include <tuple>
 
@@ -23,16 +24,31 @@ int64_t times(int64_t a, int64_t b) {
   return result;
 }
 
-// The size's terms, with its constant as one more.
-std::vector<Size::Term> all_terms(const Size& size) {
-  std::vector<Size::Term> terms = size.terms();
-  if (size.constant() != 0) terms.push_back({{}, size.constant()});
-  return terms;
+using Term = Size::Term;
+using Terms = Size::Terms;
+
+bool comes_before(const Term& a, const Term& b) {
+  return !a.symbols.empty() && (b.symbols.empty() || a.symbols < b.symbols);
+}
+
+void add(Terms& terms, const Term& term) {
+  Term* place = std::ranges::lower_bound(terms, term, comes_before);
+  if (place == terms.end() || place->symbols != term.symbols) {
+    place = terms.insert(place, {term.symbols, 0});
+  }
+  place->coefficient = plus(place->coefficient, term.coefficient);
+  if (place->coefficient == 0) terms.erase(place);
+}
+
+Term single_term(int64_t factor, uint64_t tag) {
+  Term term{{}, factor};
+  if (tag != 0) term.symbols.push_back(tag - 1);
+  return term;
 }
 
 // The term of highest degree. Multiplication keeps this order, so long division ends.
-Size::Term leading_term(const Size& size) {
-  return std::ranges::max(all_terms(size), [](const Size::Term& a, const Size::Term& b) {
+Term leading_term(const Size& size) {
+  return std::ranges::max(size.terms(), [](const Term& a, const Term& b) {
     return a.symbols.size() != b.symbols.size() ? a.symbols.size() < b.symbols.size()
                                                 : a.symbols < b.symbols;
   });
@@ -40,85 +56,120 @@ Size::Term leading_term(const Size& size) {
 
 }  // namespace
 
-Size Size::symbol(uint32_t index) {
+struct Size::Shared {
+  Terms terms;
+  std::atomic<size_t> users = 1;
+
+  uint64_t word() const { return reinterpret_cast<uintptr_t>(this) + 1; }
+  static Shared* at(uint64_t word) { return reinterpret_cast<Shared*>(word - 1); }
+};
+
+const Terms& Size::shared() const { return Shared::at(word_)->terms; }
+
+void Size::share(uint64_t word) noexcept { ++Shared::at(word)->users; }
+
+void Size::release(uint64_t word) noexcept {
+  if (--Shared::at(word)->users == 0) delete Shared::at(word);
+}
+
+uint64_t Size::word_of_term(int64_t factor, uint64_t tag) {
+  return (new Shared{{single_term(factor, tag)}})->word();
+}
+
+// Whatever can be simple is, so that equal sizes have one form.
+Size Size::of(Terms terms) {
+  if (terms.empty()) return 0;
+  if (const Term& only = terms[0]; terms.size() == 1 && only.symbols.size() <= 1) {
+    return {only.coefficient, only.symbols.empty() ? no_symbol : uint64_t{only.symbols[0]} + 1};
+  }
   Size size;
-  size.terms_.push_back({{index}, 1});
+  size.word_ = (new Shared{std::move(terms)})->word();
   return size;
 }
 
-void Size::add(const Term& term) {
-  if (term.symbols.empty()) {
-    constant_ = plus(constant_, term.coefficient);
-    return;
-  }
-  auto place = std::ranges::lower_bound(terms_, term.symbols, {}, &Term::symbols);
-  if (place == terms_.end() || place->symbols != term.symbols) {
-    place = terms_.insert(place, {term.symbols, 0});
-  }
-  place->coefficient = plus(place->coefficient, term.coefficient);
-  if (place->coefficient == 0) terms_.erase(place);
+Terms Size::terms() const {
+  if (!simple()) return shared();
+  return factor() == 0 ? Terms() : Terms{single_term(factor(), tag())};
+}
+
+int64_t Size::constant() const {
+  if (simple()) return tag() == no_symbol ? factor() : 0;
+  return shared().back().symbols.empty() ? shared().back().coefficient : 0;
 }
 
 Size operator+(const Size& a, const Size& b) {
-  Size sum = a;
-  sum.constant_ = plus(a.constant_, b.constant_);
-  for (const Size::Term& term : b.terms_) sum.add(term);
-  return sum;
+  if (a == 0 || b == 0) return a == 0 ? b : a;
+  if (a.simple() && b.simple() && a.tag() == b.tag()) return {a.factor() + b.factor(), a.tag()};
+  Terms sum = a.terms();
+  for (const Term& term : b.terms()) add(sum, term);
+  return Size::of(std::move(sum));
 }
 
 Size operator*(const Size& a, const Size& b) {
-  if (a.fixed() && b.fixed()) return times(a.constant_, b.constant_);
-  Size result;
-  for (const Size::Term& left : all_terms(a)) {
-    for (const Size::Term& right : all_terms(b)) {
-      Size::Term term{{}, times(left.coefficient, right.coefficient)};
+  if (a.simple() && b.simple() && std::min(a.tag(), b.tag()) == Size::no_symbol) {
+    return {times(a.factor(), b.factor()), std::max(a.tag(), b.tag())};
+  }
+  if (a == 1 || b == 1) return a == 1 ? b : a;
+  Terms result;
+  const Terms rights = b.terms();
+  for (const Term& left : a.terms()) {
+    for (const Term& right : rights) {
+      Term term{{}, times(left.coefficient, right.coefficient)};
       std::ranges::merge(left.symbols, right.symbols, std::back_inserter(term.symbols));
-      result.add(term);
+      add(result, term);
     }
   }
-  return result;
+  return Size::of(std::move(result));
 }
 
 std::optional<Size> Size::divided_by(const Size& divisor) const {
   if (divisor == 0) return std::nullopt;
-  if (divisor == -1) return -*this;
-  if (fixed() && divisor.fixed()) {
-    if (constant_ % divisor.constant_ != 0) return std::nullopt;
-    return constant_ / divisor.constant_;
+  if (*this == 0 || divisor == 1) return *this;
+  if (simple() && divisor.simple()) {
+    const bool cancels = divisor.tag() == tag();
+    if (factor() % divisor.factor() != 0 || !(cancels || divisor.fixed())) return std::nullopt;
+    return Size(factor() / divisor.factor(), cancels ? no_symbol : tag());
   }
   const Term by = leading_term(divisor);
   Size quotient;
   for (Size rest = *this; rest != 0;) {
     const Term top = leading_term(rest);
-    if (top.coefficient % by.coefficient != 0 || !std::ranges::includes(top.symbols, by.symbols)) {
-      return std::nullopt;
-    }
-    Term term{{}, top.coefficient / by.coefficient};
+    if (!std::ranges::includes(top.symbols, by.symbols)) return std::nullopt;
+    // Dividing the lowest number by -1 would trap.
+    Term term{{},
+              by.coefficient == -1 ? times(top.coefficient, -1) : top.coefficient / by.coefficient};
+    if (term.coefficient * by.coefficient != top.coefficient) return std::nullopt;
     std::ranges::set_difference(top.symbols, by.symbols, std::back_inserter(term.symbols));
-    Size step;
-    step.add(term);
+    const Size step = of({term});
     quotient += step;
-    rest = rest - step * divisor;
+    const Size taken = step * divisor;
+    rest = taken == rest ? 0 : rest - taken;  // the lowest number has no negative
   }
   return quotient;
 }
 
-int64_t Size::evaluate(std::span<const int64_t> rising, std::span<const int64_t> falling) const {
-  int64_t sum = constant_;
-  for (const Term& term : terms_) {
-    const std::span<const int64_t> values = term.coefficient > 0 ? rising : falling;
+int64_t Size::sum_of_terms(std::span<const int64_t> rising,
+                           std::span<const int64_t> falling) const {
+  const auto times_symbol = [&](int64_t value, uint32_t symbol, bool rises) {
+    const std::span<const int64_t> values = rises ? rising : falling;
+    return values.empty() ? value : times(value, values[symbol]);
+  };
+  if (simple()) return times_symbol(factor(), tag() - 1, factor() > 0);
+  int64_t sum = constant();
+  for (const Term& term : shared()) {
+    if (term.symbols.empty()) break;
     int64_t value = term.coefficient;
-    if (!values.empty()) {
-      for (const uint32_t symbol : term.symbols) value = times(value, values[symbol]);
-    }
+    for (const uint32_t symbol : term.symbols)
+      value = times_symbol(value, symbol, term.coefficient > 0);
     sum = plus(sum, value);
   }
   return sum;
 }
 
 std::string Size::text(const std::function<std::string(uint32_t)>& symbol_name) const {
+  if (fixed()) return std::to_string(constant());
   std::string text;
-  for (const Term& term : all_terms(*this)) {
+  for (const Term& term : terms()) {
     if (!text.empty() && term.coefficient > 0) text += '+';
     std::string factors;
     if (term.coefficient != 1 || term.symbols.empty()) factors = std::to_string(term.coefficient);
@@ -128,11 +179,16 @@ std::string Size::text(const std::function<std::string(uint32_t)>& symbol_name) 
     }
     text += factors;
   }
-  return text.empty() ? "0" : text;
+  return text;
 }
 
 bool Size::Order::operator()(const Size& a, const Size& b) const {
-  return std::tie(a.constant_, a.terms_) < std::tie(b.constant_, b.terms_);
+  if (a.simple() || b.simple()) return a.simple() && (!b.simple() || a.word_ < b.word_);
+  return std::ranges::lexicographical_compare(a.shared(), b.shared(),
+                                              [](const Term& left, const Term& right) {
+                                                return std::tie(left.coefficient, left.symbols) <
+                                                       std::tie(right.coefficient, right.symbols);
+                                              });
 }
 
 Size product(std::span<const Size> sizes) {

@@ -1,7 +1,6 @@
 // Sizes that may depend on a graph's symbols.
 #pragma once
 
-#include <compare>
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -9,29 +8,45 @@
 #include <string>
 #include <vector>
 
+#include "common/small_vector.h"
+
 namespace tenon {
 
 // A polynomial in the symbols, with whole coefficients. That is closed under all that shapes need:
-// strides multiply sizes, and slices and concatenation add them. A fixed size allocates nothing.
-// Arithmetic that overflows throws.
+// strides multiply sizes, and slices and concatenation add them. Arithmetic that overflows throws.
+//
+// A plan holds dozens of sizes for each op, so a size is one word. Nearly all are simple, a factor
+// times at most one symbol, and lie in that word. The others share their terms on the heap.
 class Size {
  public:
   struct Term {
-    std::vector<uint32_t> symbols;  // ascending, never empty
+    SmallVector<uint32_t, 4> symbols;  // ascending
     int64_t coefficient = 0;
-    auto operator<=>(const Term&) const = default;  // NOLINT(modernize-use-nullptr)
+    friend bool operator==(const Term&, const Term&) = default;
   };
+  using Terms = SmallVector<Term, 2>;  // without zeros, sorted by symbols, but the constant last
 
-  Size(int64_t value = 0) : constant_(value) {}  // NOLINT(google-explicit-constructor)
-  static Size symbol(uint32_t index);
+  Size() = default;
+  Size(int64_t value) : Size(value, no_symbol) {}  // NOLINT(google-explicit-constructor)
+  static Size symbol(uint32_t index) { return {1, uint64_t{index} + 1}; }
 
-  bool fixed() const { return terms_.empty(); }
-  int64_t constant() const { return constant_; }  // the whole of a fixed size
-  const std::vector<Term>& terms() const { return terms_; }
-
-  int64_t at(std::span<const int64_t> symbols) const {
-    return fixed() ? constant_ : evaluate(symbols, symbols);
+  Size(const Size& other) noexcept : word_(other.word_) {
+    if (!simple()) share(word_);
   }
+  Size(Size&& other) noexcept : word_(std::exchange(other.word_, 0)) {}
+  Size& operator=(Size other) noexcept {
+    std::swap(word_, other.word_);
+    return *this;
+  }
+  ~Size() {
+    if (!simple()) release(word_);
+  }
+
+  bool fixed() const { return simple() ? tag() == no_symbol : shared()[0].symbols.empty(); }
+  int64_t constant() const;  // the whole of a fixed size
+  Terms terms() const;
+
+  int64_t at(std::span<const int64_t> symbols) const { return evaluate(symbols, symbols); }
 
   // No value of the symbols, each from 1 to its bound, takes the size outside these two.
   int64_t largest(std::span<const int64_t> bounds) const { return evaluate(bounds, {}); }
@@ -53,7 +68,9 @@ class Size {
   Size& operator+=(const Size& other) { return *this = *this + other; }
   Size& operator*=(const Size& other) { return *this = *this * other; }
 
-  friend bool operator==(const Size&, const Size&) = default;
+  friend bool operator==(const Size& a, const Size& b) {
+    return a.word_ == b.word_ || (!a.simple() && !b.simple() && a.shared() == b.shared());
+  }
 
   // An order for containers, which is not the order of magnitude.
   struct Order {
@@ -61,15 +78,40 @@ class Size {
   };
 
  private:
-  // Positive terms take `rising` and negative ones `falling`; an empty span stands for all ones.
-  int64_t evaluate(std::span<const int64_t> rising, std::span<const int64_t> falling) const;
-  void add(const Term& term);
+  // A simple word has the factor, above 15 bits of tag and a clear bit. The tag is the symbol's
+  // index plus 1. Any other word is the address of a Shared plus 1.
+  struct Shared;
+  static constexpr int factor_shift = 16;
+  static constexpr uint64_t no_symbol = 0;
 
-  int64_t constant_;
-  std::vector<Term> terms_;  // sorted by symbols, without zeros
+  static bool fits(int64_t factor, uint64_t tag) {
+    return factor << factor_shift >> factor_shift == factor && tag >> (factor_shift - 1) == 0;
+  }
+  Size(int64_t factor, uint64_t tag) {
+    if (factor == 0) return;
+    word_ = fits(factor, tag) ? factor << factor_shift | tag << 1 : word_of_term(factor, tag);
+  }
+  static Size of(Terms terms);
+
+  bool simple() const { return (word_ & 1) == 0; }
+  int64_t factor() const { return static_cast<int64_t>(word_) >> factor_shift; }
+  uint64_t tag() const { return static_cast<uint16_t>(word_) >> 1; }
+  const Terms& shared() const;
+
+  static uint64_t word_of_term(int64_t factor, uint64_t tag);
+  static void share(uint64_t word) noexcept;
+  static void release(uint64_t word) noexcept;
+
+  // Positive terms take `rising` and negative ones `falling`; an empty span stands for all ones.
+  int64_t evaluate(std::span<const int64_t> rising, std::span<const int64_t> falling) const {
+    return simple() && tag() == no_symbol ? factor() : sum_of_terms(rising, falling);
+  }
+  int64_t sum_of_terms(std::span<const int64_t> rising, std::span<const int64_t> falling) const;
+
+  uint64_t word_ = 0;
 };
 
-using Shape = std::vector<Size>;
+using Shape = SmallVector<Size, 4>;
 
 Size product(std::span<const Size> sizes);
 

@@ -2,44 +2,48 @@
 
 namespace tenon::core {
 
+template <class T>
+std::span<T> NodeList::keep(std::span<const T> values) {
+  if (values.empty()) return {};
+  T* kept = std::pmr::polymorphic_allocator<T>(&memory_).allocate(values.size());
+  return {kept, std::uninitialized_copy(values.begin(), values.end(), kept)};
+}
+
 tn_node& NodeList::add(const Signature& signature, const tn_value& value, tn_op op,
-                       std::vector<const tn_node*> inputs) {
-  Stored& stored = stored_.emplace_back();
-  stored.inputs = std::move(inputs);
-  stored.name = value.name;
-  stored.numbers.reserve(value.rank() + value.integers.size());
-  for (const Size& size : value.shape) stored.numbers.push_back(signature.dim(size));
-  if (op == value.op) stored.attrs = value.attrs;
-  for (tn_attr& attr : stored.attrs) {
-    const std::span<const int64_t> integers(attr.integers, attr.count);
-    attr.integers = stored.numbers.data() + stored.numbers.size();
-    for (const int64_t integer : integers) {
-      stored.numbers.push_back(holds_dims(attr) ? signature.dim(value.graph->size(integer))
-                                                : integer);
-    }
+                       std::span<const tn_node* const> inputs) {
+  const std::span<tn_dim> shape = keep<tn_dim>(value.dims);
+  for (uint32_t axis = 0; axis < value.rank(); ++axis)
+    shape[axis] = signature.dim(value.shape[axis]);
+  const std::span<tn_attr> attrs =
+      op == value.op ? keep<tn_attr>(value.attrs) : std::span<tn_attr>();
+  for (tn_attr& attr : attrs) {
+    const std::span<int64_t> integers = keep<int64_t>({attr.integers, attr.count});
+    attr.integers = integers.data();
+    if (!holds_dims(attr)) continue;
+    for (int64_t& integer : integers) integer = signature.dim(value.graph->size(integer));
   }
-  stored.node = {.size = sizeof(tn_node),
-                 .op = op,
-                 .type = value.type,
-                 .rank = value.rank(),
-                 .shape = stored.numbers.data(),
-                 .input_count = static_cast<uint32_t>(stored.inputs.size()),
-                 .attr_count = static_cast<uint32_t>(stored.attrs.size()),
-                 .inputs = stored.inputs.data(),
-                 .attrs = stored.attrs.data(),
-                 .name = stored.name.c_str(),
-                 .index = static_cast<uint32_t>(nodes_.size())};
-  nodes_.push_back(&stored.node);
-  return stored.node;
+  const tn_node node{.size = sizeof(tn_node),
+                     .op = op,
+                     .type = value.type,
+                     .rank = value.rank(),
+                     .shape = shape.data(),
+                     .input_count = static_cast<uint32_t>(inputs.size()),
+                     .attr_count = static_cast<uint32_t>(attrs.size()),
+                     .inputs = keep(inputs).data(),
+                     .attrs = attrs.data(),
+                     .name = keep<char>({value.name.c_str(), value.name.size() + 1}).data(),
+                     .index = static_cast<uint32_t>(nodes_.size())};
+  tn_node& kept = keep<tn_node>({&node, 1})[0];
+  nodes_.push_back(&kept);
+  return kept;
 }
 
 DimTable::DimTable(const Signature& signature) {
   for (const Size& size : signature.sizes) {
     std::vector<tn_term>& terms = terms_.emplace_back();
-    for (const Size::Term& term : size.terms()) {
+    for (const Size::Term& term : sources_.emplace_back(size.terms())) {
       terms.push_back({term.coefficient, term.symbols.size(), term.symbols.data()});
     }
-    if (size.constant() != 0) terms.push_back({size.constant(), 0, nullptr});
     sums_.push_back({size.largest(signature.symbols.bounds), terms.size(), terms.data()});
   }
 }

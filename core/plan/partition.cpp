@@ -12,7 +12,8 @@ class Partitioner {
       : placement_(placement),
         signature_(signature),
         devices_(devices),
-        part_of_(placement.size(), no_part) {}
+        part_of_(placement.size(), no_part),
+        nodes_(placement.size()) {}
 
   void add(const tn_value& value) {
     if (placement_[value.index] == beside_readers) {
@@ -21,10 +22,9 @@ class Partitioner {
       return;
     }
     const size_t part = choose_part(value);
-    std::vector<const tn_node*> inputs;
-    inputs.reserve(value.inputs.size());
+    Inputs inputs;
     for (const tn_value* input : value.inputs) inputs.push_back(obtain(*input, part));
-    tn_node& node = add_node(value, part, value.op, std::move(inputs));
+    tn_node& node = add_node(value, part, value.op, inputs);
     part_of_[value.index] = part;
 
     if (value.op == TN_OP_OUTPUT) attach(node, part, port_cell(value, part));
@@ -37,6 +37,11 @@ class Partitioner {
  private:
   static constexpr size_t no_part = SIZE_MAX;
 
+  struct PartNode {
+    size_t part;
+    const tn_node* node;
+  };
+
   size_t choose_part(const tn_value& value) {
     const int device = placement_[value.index];
     // What only passes a value on joins the part that made it, unless state may have changed since.
@@ -46,16 +51,22 @@ class Partitioner {
     }
     if (result.parts.empty() || result.parts.back().device != device) {
       result.parts.emplace_back().device = device;
-      nodes_.emplace_back();
     }
     return result.parts.size() - 1;
   }
 
-  tn_node& add_node(const tn_value& value, size_t part, tn_op op,
-                    std::vector<const tn_node*> inputs = {}) {
-    tn_node& node = result.parts[part].list.add(signature_, value, op, std::move(inputs));
-    nodes_[part][value.index] = &node;
+  tn_node& add_node(const tn_value& value, size_t part, tn_op op, const Inputs& inputs = {}) {
+    tn_node& node = result.parts[part].list.add(signature_, value, op, inputs);
+    auto& nodes = nodes_[value.index];
+    nodes.insert(std::ranges::lower_bound(nodes, part, {}, &PartNode::part), {part, &node});
     return node;
+  }
+
+  // Null if the part has no node for the value.
+  const tn_node* node_of(const tn_value& value, size_t part) const {
+    const auto& nodes = nodes_[value.index];
+    const PartNode* found = std::ranges::lower_bound(nodes, part, {}, &PartNode::part);
+    return found != nodes.end() && found->part == part ? found->node : nullptr;
   }
 
   void attach(tn_node& node, size_t part, uint32_t cell) {
@@ -68,12 +79,12 @@ class Partitioner {
   const tn_node* obtain(const tn_value& wanted, size_t part) {
     std::vector<const tn_value*> views;
     const tn_value* value = &wanted;
-    while (!nodes_[part].contains(value->index) && value->is_view() &&
+    while (node_of(*value, part) == nullptr && value->is_view() &&
            placement_[value->index] == beside_readers) {
       views.push_back(std::exchange(value, value->inputs[0]));
     }
-    const auto present = nodes_[part].find(value->index);
-    const tn_node* node = present != nodes_[part].end() ? present->second : bring_in(*value, part);
+    const tn_node* node = node_of(*value, part);
+    if (node == nullptr) node = bring_in(*value, part);
     for (; !views.empty(); views.pop_back())
       node = &add_node(*views.back(), part, views.back()->op, {node});
     return node;
@@ -148,7 +159,7 @@ class Partitioner {
     return cell_on(value, part, [&] {
       const uint32_t cell = exchange_cell(value, part);
       attach(result.parts[part].list.add(signature_, value, TN_OP_OUTPUT,
-                                         {nodes_[part].at(value.index)}),
+                                         Inputs{node_of(value, part)}),
              part, cell);
       return cell;
     });
@@ -171,8 +182,8 @@ class Partitioner {
   const Signature& signature_;
   std::span<tn_device* const> devices_;
   std::vector<size_t> part_of_;
-  std::deque<std::unordered_map<uint32_t, const tn_node*>> nodes_;  // by part and value
-  std::map<std::pair<uint32_t, int>, uint32_t> cells_;              // by value and device
+  std::vector<SmallVector<PartNode, 1>> nodes_;         // by value, in the order of the parts
+  std::map<std::pair<uint32_t, int>, uint32_t> cells_;  // by value and device
   std::map<const tn_tensor*, uint32_t> state_cells_;
   std::map<std::pair<const tn_constant*, const tn_device*>, Ref<tn_constant>> constants_;
 };

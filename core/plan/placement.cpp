@@ -25,10 +25,9 @@ class Placer {
   // In the graph's order: who supports the value, and where it would go.
   void propose(const tn_value& value) {
     Facts& facts = facts_[value.index];
-    std::vector<const tn_node*> inputs;
-    inputs.reserve(value.inputs.size());
+    Inputs inputs;
     for (const tn_value* input : value.inputs) inputs.push_back(facts_[input->index].node);
-    facts.node = &nodes_.add(signature_, value, value.op, std::move(inputs));
+    facts.node = &nodes_.add(signature_, value, value.op, inputs);
 
     for (size_t device = 0; device < devices_.size(); ++device) {
       if (!objection(value, static_cast<int>(device))) facts.able |= only(static_cast<int>(device));

@@ -4,7 +4,7 @@ namespace tenon::sdk {
 namespace {
 
 struct AccessList {
-  std::vector<Access> all;
+  Accesses all;
 
   void read(const View& view) { all.push_back({view.storage, false, &view.shape, &view.layout}); }
   void write(const View& view) { all.push_back({view.storage, true, &view.shape, &view.layout}); }
@@ -61,13 +61,13 @@ struct AccessList {
 
 }  // namespace
 
-std::vector<Access> accesses(const Program& program) {
+Accesses accesses(const Program& program) {
   AccessList list;
   list(program);
   return std::move(list.all);
 }
 
-std::vector<Access> accesses(const Group& group) {
+Accesses accesses(const Group& group) {
   AccessList list;
   std::visit(list, group.work);
   return std::move(list.all);

@@ -13,8 +13,10 @@ struct Access {
   bool indexed = false;
 };
 
+using Accesses = SmallVector<Access, 8>;
+
 // One entry for each load, store and view. They point into the argument.
-std::vector<Access> accesses(const Program& program);
-std::vector<Access> accesses(const Group& group);
+Accesses accesses(const Program& program);
+Accesses accesses(const Group& group);
 
 }  // namespace tenon::sdk

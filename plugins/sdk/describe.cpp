@@ -57,7 +57,7 @@ double bytes_moved(const Schedule& schedule, const Group& group) {
 }
 
 std::string label_of(const Group& group, const tn_part& part) {
-  std::vector<tn_op> seen;
+  SmallVector<tn_op, 8> seen;
   std::string label;
   for (const uint32_t index : group.nodes) {
     const tn_op op = part.nodes[index]->op;

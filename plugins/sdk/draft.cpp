@@ -13,10 +13,12 @@ using Kind = Instruction::Kind;
 class Ordering {
  public:
   explicit Ordering(std::vector<Instruction> draft)
-      : draft_(std::move(draft)), placed_(draft_.size(), no_register) {}
+      : draft_(std::move(draft)), placed_(draft_.size(), no_register) {
+    code_.reserve(draft_.size());
+  }
 
   std::vector<Instruction> run() && {
-    std::vector<Register> stores;
+    SmallVector<Register, 4> stores;
     for (size_t i = 0; i < draft_.size(); ++i) {
       if (draft_[i].kind == Kind::store) stores.push_back(static_cast<Register>(i));
     }
@@ -45,7 +47,7 @@ class Ordering {
   }
 
   std::vector<Instruction> draft_;
-  std::vector<Register> placed_;
+  SmallVector<Register, 32> placed_;
   std::vector<Instruction> code_;
 };
 
@@ -141,7 +143,7 @@ void finish_program(Program& draft) {
     draft.outer_rank = std::max<size_t>(draft.shape.size(), 1) - 1;
   } else {
     const uint32_t inner = reduced_axes(draft, *reduce);
-    std::vector<int64_t> order(draft.shape.size());
+    AxisList order(draft.shape.size());
     std::iota(order.begin(), order.end(), 0);
     const auto first_inner = std::stable_partition(
         order.begin(), order.end(), [&](int64_t axis) { return (inner >> axis & 1) == 0; });

@@ -12,6 +12,9 @@ namespace tenon::sdk {
 using StorageId = int;
 constexpr StorageId no_storage = -1;
 
+// Some of a shape's axes, in any order.
+using AxisList = SmallVector<int64_t, 8>;
+
 // Maps a point to offset + sum(point[axis] * strides[axis]), in elements. A stride is 0 where a
 // value is broadcast, and may be negative.
 struct Layout {

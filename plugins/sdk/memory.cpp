@@ -63,7 +63,7 @@ class ArenaAllocator {
 
 void plan_memory(Schedule& schedule) {
   const size_t group_count = schedule.groups.size();
-  std::vector<std::vector<StorageId>> born(group_count);
+  std::vector<SmallVector<StorageId, 2>> born(group_count);
   std::vector<size_t> last_use(schedule.storages.size(), group_count);
   for (size_t at = 0; at < group_count; ++at) {
     for (const Access& access : accesses(schedule.groups[at])) {
@@ -74,7 +74,7 @@ void plan_memory(Schedule& schedule) {
   }
 
   ArenaAllocator arena;
-  std::vector<std::vector<std::pair<int64_t, int64_t>>> freed(group_count);
+  std::vector<SmallVector<std::pair<int64_t, int64_t>, 2>> freed(group_count);
   for (size_t at = 0; at < group_count; ++at) {
     for (const StorageId id : born[at]) {
       Storage& storage = schedule.storages[id];

@@ -116,7 +116,7 @@ struct Custom {
 
 struct Group {
   std::variant<Program, Matmul, Attention, Scan, Sort, Scatter, Quantize, Custom> work;
-  std::vector<uint32_t> nodes;  // those of the tn_part that it computes
+  SmallVector<uint32_t, 6> nodes;  // those of the tn_part that it computes
 
   // For tn_group_info.
   std::string label;

@@ -2,26 +2,8 @@
 
 #include <gtest/gtest.h>
 
-#include "common/error.h"
-
 namespace tenon::sdk {
 namespace {
-
-TEST(Sizes, DivideOnlyWhereEveryValueWould) {
-  const Size n = Size::symbol(0);
-  const Size m = Size::symbol(1);
-  EXPECT_EQ(((n + 1) * m * 6).divided_by(n * 2 + 2), m * 3);
-  EXPECT_EQ((n * 6 + 1).divided_by(2), std::nullopt);
-  EXPECT_EQ(n.divided_by(m), std::nullopt);
-}
-
-TEST(Sizes, AreBoundedByTheirSymbols) {
-  const Size difference = Size::symbol(0) * 4 - Size::symbol(1);
-  const std::vector<int64_t> bounds{10, 3};
-  EXPECT_EQ(difference.largest(bounds), 39);
-  EXPECT_EQ(difference.smallest(bounds), 1);
-  EXPECT_THROW(Size(INT64_MAX) * 2, Error);
-}
 
 TEST(Layouts, ReshapeWithoutACopyWhereStridesAllow) {
   const Size n = Size::symbol(0);

@@ -7,7 +7,6 @@
 #include <algorithm>
 #include <bit>
 #include <map>
-#include <set>
 
 #include "plugins/sdk/accesses.h"
 #include "plugins/sdk/draft.h"
@@ -112,6 +111,7 @@ class Fusion {
     join_siblings();
     sweep<Matmul>();
     std::vector<Group> kept;
+    kept.reserve(std::count(alive_.begin(), alive_.end(), true));
     for (size_t at = 0; at < groups_.size(); ++at) {
       if (alive_[at]) kept.push_back(std::move(groups_[at]));
     }
@@ -119,6 +119,8 @@ class Fusion {
   }
 
  private:
+  using Places = SmallVector<size_t, 1>;
+
   template <class Work>
   void sweep() {
     for (size_t at = groups_.size(); at-- > 0;) {
@@ -139,20 +141,26 @@ class Fusion {
 
   // The latest producer goes first, so that a value's other users are inside by its turn.
   void take_in_producers(size_t at, bool activation) {
-    std::set<std::pair<size_t, StorageId>> waiting;
+    SmallVector<std::pair<size_t, StorageId>, 8> waiting;  // sorted
     const auto offer_loads = [&](const Program& program) {
       for (const Access& access : accesses(program)) {
-        const std::vector<size_t>& writers = writers_[access.storage];
-        if (!access.writes && writers.size() == 1 &&
-            storages_[access.storage].role == Storage::Role::temporary) {
-          waiting.emplace(writers[0], access.storage);
-        }
+        const Places& writers = writers_[access.storage];
+        if (access.writes || writers.size() != 1 ||
+            storages_[access.storage].role != Storage::Role::temporary)
+          continue;
+        const std::pair offer(writers[0], access.storage);
+        const auto* place = std::ranges::lower_bound(waiting, offer);
+        if (place == waiting.end() || *place != offer) waiting.insert(place, offer);
       }
     };
     offer_loads(growing(groups_[at], activation));
     while (!waiting.empty()) {
-      const auto [from, storage] = waiting.extract(std::prev(waiting.end())).value();
-      if (take_in(at, from, storage, activation)) offer_loads(*result_program(groups_[from]));
+      const auto [from, storage] = waiting.back();
+      waiting.pop_back();
+      if (!take_in(at, from, storage, activation)) continue;
+      offer_loads(*result_program(groups_[from]));
+      // Its memory is in the cache now, and serves the next join.
+      if (!alive_[from]) groups_[from].work = Program();
     }
   }
 
@@ -178,15 +186,15 @@ class Fusion {
   // Whether a group would read the same at a later place.
   bool can_wait(size_t from, size_t until) const {
     return std::ranges::none_of(accesses(groups_[from]), [&](const Access& access) {
-      const std::vector<size_t>& writers = writers_[access.storage];
-      const auto next = std::ranges::upper_bound(writers, from);
+      const Places& writers = writers_[access.storage];
+      const size_t* next = std::ranges::upper_bound(writers, from);
       return next != writers.end() && *next < until;
     });
   }
 
   // Whether the group reads something that it also writes, other than each point its own element.
   static bool overwrites_its_reads(const Group& group) {
-    const std::vector<Access> all = accesses(group);
+    const Accesses all = accesses(group);
     return std::ranges::any_of(all, [&](const Access& write) {
       return write.writes && std::ranges::any_of(all, [&](const Access& read) {
                return !read.writes && read.storage == write.storage &&
@@ -199,8 +207,8 @@ class Fusion {
   bool take_in(size_t at, size_t from, StorageId storage, bool activation) {
     Group& consumer = groups_[at];
     Group& producer = groups_[from];
-    const Program* source = result_program(producer);
-    if (!alive_[from] || source == nullptr) return false;
+    const Program* source = alive_[from] ? result_program(producer) : nullptr;
+    if (source == nullptr) return false;
     const Filling fills = filling(*source, storage);
     if (fills == Filling::no || (only_reductions_ && fills != Filling::by_rows) ||
         !can_wait(from, at))
@@ -300,7 +308,7 @@ class Fusion {
     std::vector<size_t> used_before(storages_.size(), 0);
     for (size_t at = 0; at < groups_.size(); ++at) {
       if (!alive_[at]) continue;
-      const std::vector<Access> all = accesses(groups_[at]);
+      const Accesses all = accesses(groups_[at]);
       auto* matmul = std::get_if<Matmul>(&groups_[at].work);
       size_t place = at;
       if (matmul != nullptr) {
@@ -340,8 +348,8 @@ class Fusion {
   bool grew_reductions_ = false;
   bool only_reductions_ = false;
   std::vector<bool> alive_;
-  std::vector<int64_t> readers_;              // by storage: its loads and views in living groups
-  std::vector<std::vector<size_t>> writers_;  // by storage: the places of the groups that write it
+  std::vector<int64_t> readers_;  // by storage: its loads and views in living groups
+  std::vector<Places> writers_;   // by storage: the places of the groups that write it
 };
 
 }  // namespace

@@ -79,7 +79,7 @@ void splice(Program& consumer, size_t load, std::vector<Instruction> code) {
     *store = {.kind = Kind::cast, .type = type, .args = {value, no_register, no_register}};
     value = std::exchange(dropped, no_register);
   }
-  std::vector<Register> places(code.size());
+  SmallVector<Register, 16> places(code.size());
   auto next = static_cast<Register>(consumer.code.size());
   for (Register i = 0; i < std::ssize(code); ++i) {
     if (i != dropped) places[i] = i == value ? static_cast<Register>(load) : next++;
@@ -97,7 +97,7 @@ void splice(Program& consumer, size_t load, std::vector<Instruction> code) {
 std::optional<Traversal> traversal_of(const Shape& shape, const Layout& layout,
                                       const Size& elements) {
   Traversal traversal;
-  std::vector<int64_t> moving;
+  AxisList moving;
   for (int64_t axis = 0; axis < std::ssize(shape); ++axis) {
     if (shape[axis] == 1) continue;
     if (layout.strides[axis] == 0) {
@@ -129,7 +129,7 @@ bool inline_producer(Program& consumer, const Program& producer, bool may_repeat
   const StorageId storage =
       std::ranges::find(producer.code, Kind::store, &Instruction::kind)->storage;
   const Size elements = product(producer.shape);
-  std::vector<size_t> loads;
+  SmallVector<size_t, 4> loads;
   for (size_t i = 0; i < consumer.code.size(); ++i) {
     if (consumer.code[i].storage == storage) loads.push_back(i);
   }
@@ -144,7 +144,7 @@ bool inline_producer(Program& consumer, const Program& producer, bool may_repeat
              split_at_boundary(consumer, *traversal, producer.shape));
   }
 
-  std::vector<std::vector<Instruction>> copies;
+  SmallVector<std::vector<Instruction>, 2> copies;
   for (const size_t load : loads) {
     auto code = code_for_load(consumer, load, producer);
     if (!code) return false;
@@ -160,7 +160,7 @@ bool inline_reduction(Program& consumer, Program producer) {
   const auto is_spread = [](const Layout& layout, int64_t axis) {
     return layout.strides[axis] == 0;
   };
-  std::vector<int64_t> order(producer.shape.size());
+  AxisList order(producer.shape.size());
   std::iota(order.begin(), order.end(), 0);
   const auto first_spread = std::stable_partition(
       order.begin(), order.end(), [&](int64_t axis) { return !is_spread(store.layout, axis); });

@@ -8,8 +8,8 @@ namespace tenon::sdk {
 // How a layout walks a storage of which it visits every element: a reshape, then a permutation,
 // with axes that are flipped or that repeat it.
 struct Traversal {
-  std::vector<int64_t> axes;  // those that move, from the longest stride to the shortest
-  uint32_t flipped = 0;       // a bit for each axis that runs backwards
+  AxisList axes;         // those that move, from the longest stride to the shortest
+  uint32_t flipped = 0;  // a bit for each axis that runs backwards
   bool repeats = false;
 };
 

@@ -15,6 +15,7 @@ Register Builder::emit(Instruction instruction) {
   for (size_t axis = 0; axis < instruction.layout.strides.size(); ++axis) {
     if (shape()[axis] == 1) instruction.layout.strides[axis] = 0;
   }
+  if (draft_.code.empty()) draft_.code.reserve(4);  // enough for an op with two operands
   draft_.code.push_back(std::move(instruction));
   return static_cast<Register>(draft_.code.size() - 1);
 }

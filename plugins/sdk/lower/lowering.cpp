@@ -1,5 +1,6 @@
 #include "plugins/sdk/lower/lowering.h"
 
+#include <memory_resource>
 #include <unordered_map>
 
 #include "common/op_table.h"
@@ -10,13 +11,14 @@ namespace tenon::sdk {
 namespace {
 
 template <class T>
-void append_bytes(std::string& key, const T* values, size_t count = 1) {
+void append_bytes(std::pmr::string& key, const T* values, size_t count = 1) {
   key.append(reinterpret_cast<const char*>(values), count * sizeof(T));
 }
 
 // Nodes with equal keys have equal values.
-std::string value_key(const tn_node& node, const std::vector<uint32_t>& identities) {
-  std::string key;
+void write_key(std::pmr::string& key, const tn_node& node,
+               const std::vector<uint32_t>& identities) {
+  key.clear();
   // Each quantising cast stays apart, since it may have to fill an output of its own.
   const bool unique = node.op == TN_OP_INPUT || node.op == TN_OP_STATE || node.op == TN_OP_OUTPUT ||
                       node.op == TN_OP_CUSTOM || (node.op == TN_OP_CAST && is_quantized(node.type));
@@ -33,7 +35,6 @@ std::string value_key(const tn_node& node, const std::vector<uint32_t>& identiti
     append_bytes(key, &attr.real);
     append_bytes(key, attr.integers, attr.count);
   }
-  return key;
 }
 
 const tn_attr* find_attr(const tn_node& node, tn_attr_tag tag) {
@@ -81,13 +82,18 @@ Lowering::Lowering(const tn_part& part, const Abilities& abilities)
 }
 
 Schedule Lowering::run() && {
-  std::unordered_map<std::string, uint32_t> seen;
+  std::pmr::monotonic_buffer_resource memory;
+  std::pmr::unordered_map<std::pmr::string, uint32_t> seen(part_.node_count, &memory);
+  std::pmr::string key;
+  schedule_.groups.reserve(part_.node_count);
+  schedule_.storages.reserve(part_.node_count);
   values_.reserve(part_.node_count);
   for (const tn_node* node : std::span(part_.nodes, part_.node_count)) {
     node_ = node;
     shape_.clear();
     for (const tn_dim dim : std::span(node->shape, node->rank)) shape_.push_back(size(dim));
-    const auto [first, is_new] = seen.emplace(value_key(*node, identities_), node->index);
+    write_key(key, *node, identities_);
+    const auto [first, is_new] = seen.try_emplace(key, node->index);
     identities_.push_back(first->second);
     values_.push_back(is_new ? lower_node() : values_[first->second]);
   }

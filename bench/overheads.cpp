@@ -1,30 +1,18 @@
 // Times what is not arithmetic: copies between host and device, and building and planning graphs.
 #include "bench/arguments.h"
+#include "bench/graph_shapes.h"
 
 namespace tenon::bench {
 namespace {
 
-// Layers of ten ops, of the kinds that a network has.
-tn::Graph layered_graph(int64_t ops) {
-  tn::Graph graph;
-  const tn::Value weights = graph.input("weights", tn::f32, {256, 256});
-  const tn::Value bias = graph.input("bias", tn::f32, {256});
-  tn::Value x = graph.input("x", tn::f32, {graph.symbol("n", 64), 256});
-  for (int64_t layer = 0; layer < ops / 10; ++layer) {
-    const tn::Value h = rms_norm(x, -1, 1e-5) * bias;
-    const tn::Value gated = silu(matmul(h, weights) + bias) * h;
-    x += softmax(scale(matmul(gated, weights), 0.5));
-  }
-  graph.output("y", x);
-  return graph;
+void time_building(benchmark::State& state, const tn::Device& device, const GraphShape& shape) {
+  const tn::Buffer memory(device, state.range() * state_bytes_per_op);
+  while (state.KeepRunning()) benchmark::DoNotOptimize(shape.build(state.range(), memory).get());
 }
 
-void time_building(benchmark::State& state) {
-  while (state.KeepRunning()) benchmark::DoNotOptimize(layered_graph(state.range()).get());
-}
-
-void time_planning(benchmark::State& state, const tn::Device& device) {
-  const tn::Graph graph = layered_graph(state.range());
+void time_planning(benchmark::State& state, const tn::Device& device, const GraphShape& shape) {
+  const tn::Buffer memory(device, state.range() * state_bytes_per_op);
+  const tn::Graph graph = shape.build(state.range(), memory);
   (void)tn::Plan(graph, device);  // fills the kernel cache
   while (state.KeepRunning()) benchmark::DoNotOptimize(tn::Plan(graph, device).get());
 }
@@ -42,9 +30,17 @@ void time_copying(benchmark::State& state, const tn::Device& device, bool pinned
 }
 
 void time_overheads(const Arguments& arguments) {
-  for (auto* timed : {benchmark::RegisterBenchmark("build/ops", time_building),
-                      benchmark::RegisterBenchmark("plan/ops", time_planning, arguments.device)}) {
-    timed->Arg(1000)->Arg(10000)->UseRealTime()->Unit(benchmark::kMillisecond);
+  for (const bool plans : {false, true}) {
+    for (const GraphShape& shape : graph_shapes()) {
+      const std::string name = std::string(plans ? "plan/" : "build/") + shape.name;
+      benchmark::RegisterBenchmark(name.c_str(), plans ? time_planning : time_building,
+                                   arguments.device, shape)
+          ->Arg(1000)
+          ->Arg(10000)
+          ->Arg(100000)
+          ->UseRealTime()
+          ->Unit(benchmark::kMillisecond);
+    }
   }
   for (const bool upload : {true, false}) {
     for (const bool pinned : {false, true}) {

@@ -26,6 +26,12 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_L
   add_compile_options(-Wno-restrict)
 endif()
 
+set(TENON_SANITIZE "" CACHE STRING "Sanitizers to build with, as in -fsanitize=")
+if(TENON_SANITIZE)
+  add_compile_options(-fsanitize=${TENON_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${TENON_SANITIZE})
+endif()
+
 # The build tree has the shape of an installation, so plugins are found the same way in both.
 set(TENON_PLUGIN_SUBDIR tenon/backends1 CACHE INTERNAL "Where plugins lie, seen from the core")
 set(TENON_PLUGIN_DIR ${CMAKE_INSTALL_LIBDIR}/${TENON_PLUGIN_SUBDIR}

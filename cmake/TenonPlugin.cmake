@@ -2,7 +2,10 @@
 
 # Lets a shared library export only what the version script names, and leave nothing undefined.
 function(tenon_limit_exports target script)
-  target_link_options(${target} PRIVATE LINKER:--version-script=${script} LINKER:-z,defs)
+  target_link_options(${target} PRIVATE LINKER:--version-script=${script})
+  if(NOT TENON_SANITIZE)  # Clang links a sanitizer's runtime into the program alone
+    target_link_options(${target} PRIVATE LINKER:-z,defs)
+  endif()
   set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS ${script})
 endfunction()
 

@@ -24,6 +24,7 @@ template <class... Parts>
 std::string cat(const Parts&... parts) {
   std::ostringstream text;
   text.imbue(std::locale::classic());  // the host's locale must not reach generated source
+  text.exceptions(std::ios::badbit);   // or running out of memory would only cut the text short
   (text << ... << parts);
   return text.str();
 }

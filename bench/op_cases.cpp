@@ -287,7 +287,8 @@ void add_images(std::vector<SweptOp>& ops) {
         [](const Operands& x) { return x.narrowed(conv(x.image(), x.filters(1))); }, false},
        {"conv_depthwise",
         [](const Operands& x) {
-          const tn::Window window{.padding = 1, .groups = static_cast<uint32_t>(x.size.channels)};
+          const tn::WindowOptions window{.padding = 1,
+                                         .groups = static_cast<uint32_t>(x.size.channels)};
           return x.narrowed(conv(x.image(), x.dense({x.size.channels, 1, 3, 3}), window));
         },
         false},
@@ -298,7 +299,7 @@ void add_images(std::vector<SweptOp>& ops) {
         false},
        {"conv_transpose_overlap",
         [](const Operands& x) {
-          const tn::Window window{.stride = 2, .padding = 1, .output_padding = 1};
+          const tn::WindowOptions window{.stride = 2, .padding = 1, .output_padding = 1};
           return x.narrowed(conv_transpose(x.image(), x.filters(3), window));
         },
         false},

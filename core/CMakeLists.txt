@@ -3,7 +3,7 @@ add_library(tenon SHARED
   devices/backend.cpp devices/device.cpp devices/event.cpp devices/host.cpp devices/queue.cpp
   devices/runtime.cpp devices/stream.cpp
   memory/buffer.cpp memory/constant.cpp memory/tensor.cpp memory/tensor_copy.cpp memory/transfer.cpp
-  graph/builder.cpp graph/graph.cpp graph/leaves.cpp
+  graph/builder.cpp graph/graph.cpp graph/leaves.cpp graph/precompute.cpp
   ops/copies.cpp ops/elementwise.cpp ops/images.cpp ops/indexing.cpp ops/products.cpp
   ops/reductions.cpp ops/views.cpp
   interop/cuda.cpp interop/dlpack.cpp
@@ -17,7 +17,7 @@ target_compile_definitions(tenon PRIVATE TENON_VERSION="${PROJECT_VERSION}")
 target_compile_options(tenon PRIVATE $<$<CONFIG:Release>:-O2>)
 # Plugins are never closed and hold pointers into the core, so the core stays too.
 target_link_options(tenon PRIVATE LINKER:-z,nodelete LINKER:--as-needed LINKER:-Bsymbolic-functions)
-tenon_limit_exports(tenon ${PROJECT_SOURCE_DIR}/cmake/library.map)
+tenon_limit_exports(tenon ${PROJECT_SOURCE_DIR}/abi/symbols/core.map)
 set_target_properties(tenon PROPERTIES
   SOVERSION 1 VERSION ${PROJECT_VERSION} UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 9)
 

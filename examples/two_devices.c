@@ -33,7 +33,7 @@ int main(void) {
   const int64_t shape[] = {4};
   tn_buffer* buffer;
   tn_binding bindings[] = {{"x", NULL, 0}, {"y", NULL, 0}};
-  check(tn_buffer_wrap(devices[1], data, sizeof data, NULL, NULL, &buffer));
+  check(tn_buffer_wrap(devices[1], data, sizeof data, 0, NULL, NULL, &buffer));
   check(tn_tensor_view(buffer, 0, TN_F32, 1, shape, NULL, &bindings[0].tensor));
   check(tn_tensor_view(buffer, 4 * sizeof(float), TN_F32, 1, shape, NULL, &bindings[1].tensor));
   check(tn_plan_run(plan, bindings, 2, NULL));

@@ -57,8 +57,8 @@ tn_plugin open_plugin(const std::string& path, const tn_host& host) {
   if (theirs == nullptr) fail(TN_UNSUPPORTED, "tn_plugin_open gave no table");
 
   // Beyond its first two fields, another major version's table means nothing here.
-  if (theirs->abi_version / 65536 != TN_ABI_MAJOR) {
-    fail(TN_UNSUPPORTED, "it is built for major version ", theirs->abi_version / 65536,
+  if (TN_ABI_MAJOR_OF(theirs->abi_version) != TN_ABI_MAJOR) {
+    fail(TN_UNSUPPORTED, "it is built for major version ", TN_ABI_MAJOR_OF(theirs->abi_version),
          " of the ABI, and this core has version ", TN_ABI_MAJOR);
   }
   const tn_plugin table = read_known_fields(*theirs, "tn_plugin");

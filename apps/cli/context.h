@@ -4,11 +4,8 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <tenon/cpp/device.hpp>
 #include <vector>
-
-namespace tn {
-class Device;
-}
 
 namespace tenon::cli {
 

@@ -117,10 +117,11 @@ class Compile : public Command {
     std::vector<tn::cuda::Code> parts;
     for (const std::string& input : inputs_) {
       const bool ready = is_object_file(input) || file_suffix(input) == "ptx";
-      parts.push_back(
-          ready
-              ? tn::cuda::Code::from_file(input)
-              : compile(input, lto_ || target == TN_CUDA_PTX ? TN_CUDA_LTOIR : TN_CUDA_PTX, true));
+      parts.push_back(ready ? tn::cuda::Code::from_file(input)
+                            : compile(input,
+                                      lto_ || target == TN_CUDA_CODE_PTX ? TN_CUDA_CODE_LTOIR
+                                                                         : TN_CUDA_CODE_PTX,
+                                      true));
     }
     return logged(tn::cuda::link(parts, {.target = target, .arch = arch_}));
   }

@@ -68,6 +68,7 @@ int64_t tn_type_block_bytes(tn_type type) {
   return info != nullptr ? info->block_bytes : 0;
 }
 
+int32_t tn_type_is_float(tn_type type) { return is_float(type); }
 int32_t tn_type_is_quantized(tn_type type) { return tn_type_block_size(type) > 1; }
 
 tn_status tn_type_bytes(tn_type type, uint32_t rank, const int64_t* shape, uint64_t* out_bytes) {

@@ -78,10 +78,17 @@ const tn_host& host_table() {
       .abi_version = TN_ABI_VERSION,
       .fail = tn_set_error,
       .log = log,
+      .last_error = tn_last_error,
+      .op_name = tn_op_name,
+      .type_name = tn_type_name,
+      .type_block_size = tn_type_block_size,
+      .type_block_bytes = tn_type_block_bytes,
+      .tensor_describe = tn_tensor_describe,
       .device_object = host_device_object,
       .stream_object = host_stream_object,
       .event_object = host_event_object,
       .buffer_use = host_buffer_use,
+      .buffer_check_writable = host_buffer_check_writable,
       .stream_adopt = host_stream_adopt,
       .event_adopt = host_event_adopt,
       .device_retain = tn_device_retain,
@@ -94,8 +101,6 @@ const tn_host& host_table() {
       .buffer_device = tn_buffer_device,
       .device_stream = tn_device_stream,
       .device_wait = tn_device_wait,
-      .buffer_check_writable = host_buffer_check_writable,
-      .last_error = tn_last_error,
   };
   return table;
 }

@@ -87,7 +87,7 @@ tn_status tn_cuda_op(tn_cuda_kernel* kernel, tn_graph* graph, const tn_cuda_op_s
   return api([&] {
     tn_value*& out = TN_GIVEN(out_value);
     call(tn_graph_check, graph);
-    tn_custom_op op{};
+    tn_custom_op op{sizeof op};
     call(cuda_table(kernel).op_create, kernel, spec, count, &op);
     if (tn_value* value = tn_custom(graph, &op, inputs, count)) {
       out = value;

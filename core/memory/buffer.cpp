@@ -100,17 +100,19 @@ tn_status tn_buffer_create(tn_device* device, tn_memory_kind kind, uint64_t byte
   });
 }
 
-tn_status tn_buffer_wrap(tn_device* device, void* address, uint64_t bytes, tn_release_fn release,
-                         void* owner, tn_buffer** out_buffer) {
+tn_status tn_buffer_wrap(tn_device* device, void* address, uint64_t bytes, uint32_t flags,
+                         tn_release_fn release, void* owner, tn_buffer** out_buffer) {
   return api([&] {
     tn_buffer*& out = TN_GIVEN(out_buffer);
     TN_GIVEN(device).check_usable();
+    check_flags(flags, TN_BUFFER_READ_ONLY);
     if (address == nullptr && bytes > 0) fail(TN_INVALID_ARGUMENT, "address is NULL");
     if (bytes > INT64_MAX || bytes > UINTPTR_MAX - reinterpret_cast<uintptr_t>(address)) {
       fail(TN_INVALID_ARGUMENT, "a size of ", bytes, " bytes overflows the address space");
     }
     out = new tn_buffer(*device, bytes, false);
     out->address = static_cast<char*>(address);
+    out->read_only = (flags & TN_BUFFER_READ_ONLY) != 0;
     out->give_back = release;
     out->lender = owner;
   });

@@ -118,6 +118,33 @@ tn_status tn_tensor_view(tn_buffer* buffer, uint64_t offset, tn_type type, uint3
   });
 }
 
+tn_status tn_tensor_narrow(tn_tensor* tensor, int32_t axis, int64_t start, int64_t count,
+                           tn_tensor** out_tensor) {
+  return api([&] {
+    tn_tensor*& out = TN_GIVEN(out_tensor);
+    const int64_t rank = TN_GIVEN(tensor).rank;
+    if (axis < -rank || axis >= rank)
+      fail(TN_INVALID_ARGUMENT, tensor->text(), " has no axis ", axis);
+    const int64_t cut = axis < 0 ? axis + rank : axis;
+    if (start < 0 || count < 0 || count > tensor->sizes[cut] - start) {
+      fail(TN_INVALID_ARGUMENT, count, " elements from ", start, " do not lie inside axis ", axis,
+           " of ", tensor->text());
+    }
+    auto sizes = tensor->sizes;
+    sizes[cut] = count;
+    Format format(tensor->type, {sizes.data(), tensor->rank});
+    format.set_strides(tensor->strides.data());
+    const int64_t skipped = format.extent.elements > 0 ? start * tensor->strides[cut] : 0;
+    if (skipped % type_info(format.type).block_size != 0) {
+      fail(TN_INVALID_ARGUMENT, "element ", start, " is inside a block of ", tensor->text());
+    }
+    const uint64_t offset =
+        tensor->address - tensor->buffer->address + bytes_of(format.type, skipped);
+    check_view(format, *tensor->buffer, offset);
+    out = new tn_tensor(format, start_of(*tensor->buffer) + offset);
+  });
+}
+
 tn_status tn_tensor_describe(const tn_tensor* tensor, tn_tensor_info* out_info) {
   return api([&] {
     tn_tensor_info info = TN_GIVEN(tensor).info();

@@ -24,7 +24,7 @@ size_t spatial_rank(const tn_value& x) {
 
 // The node of an op that slides `kernel` over x, with the window's defaults resolved.
 Node sliding_node(tn_op op, const std::vector<tn_value*>& inputs, int64_t channels,
-                  std::span<const int64_t> kernel, tn_window window) {
+                  std::span<const int64_t> kernel, tn_window_options window) {
   const tn_value& x = *inputs[0];
   const bool pools = inputs.size() == 1;
   const bool spreads = op == TN_OP_CONV_TRANSPOSE;
@@ -63,8 +63,8 @@ Node sliding_node(tn_op op, const std::vector<tn_value*>& inputs, int64_t channe
   return node;
 }
 
-tn_value* add_conv(tn_op op, tn_value* x, tn_value* weights, const tn_window* window) {
-  const tn_window asked = read_request(window, "window");
+tn_value* add_conv(tn_op op, tn_value* x, tn_value* weights, const tn_window_options* options) {
+  const tn_window_options asked = read_request(options, "options");
   require(weights->rank() == spatial_rank(*x) + 2, "the weights must have x's rank");
   require_domain(Domain::floats, weights->type, "it");
   const std::vector<int64_t> filter = fixed_sizes(*weights, 0);
@@ -80,8 +80,8 @@ tn_value* add_conv(tn_op op, tn_value* x, tn_value* weights, const tn_window* wi
       .add();
 }
 
-tn_value* add_pool(tn_op op, tn_value* x, const int64_t* kernel, const tn_window* window) {
-  const tn_window asked = read_request(window, "window");
+tn_value* add_pool(tn_op op, tn_value* x, const int64_t* kernel, const tn_window_options* options) {
+  const tn_window_options asked = read_request(options, "options");
   require(asked.groups <= 1, "pooling has no groups");
   const std::span<const int64_t> sizes = given_axes(kernel, spatial_rank(*x), "kernel");
   return sliding_node(op, {x}, fixed_sizes(*x, 1)[0], sizes, asked)
@@ -91,20 +91,20 @@ tn_value* add_pool(tn_op op, tn_value* x, const int64_t* kernel, const tn_window
 
 }  // namespace
 
-tn_value* tn_conv(tn_value* x, tn_value* weights, const tn_window* window) {
-  return build({x, weights}, [&] { return add_conv(TN_OP_CONV, x, weights, window); });
+tn_value* tn_conv(tn_value* x, tn_value* weights, const tn_window_options* options) {
+  return build({x, weights}, [&] { return add_conv(TN_OP_CONV, x, weights, options); });
 }
 
-tn_value* tn_conv_transpose(tn_value* x, tn_value* weights, const tn_window* window) {
-  return build({x, weights}, [&] { return add_conv(TN_OP_CONV_TRANSPOSE, x, weights, window); });
+tn_value* tn_conv_transpose(tn_value* x, tn_value* weights, const tn_window_options* options) {
+  return build({x, weights}, [&] { return add_conv(TN_OP_CONV_TRANSPOSE, x, weights, options); });
 }
 
-tn_value* tn_max_pool(tn_value* x, const int64_t* kernel, const tn_window* window) {
-  return build({x}, [&] { return add_pool(TN_OP_MAX_POOL, x, kernel, window); });
+tn_value* tn_max_pool(tn_value* x, const int64_t* kernel, const tn_window_options* options) {
+  return build({x}, [&] { return add_pool(TN_OP_MAX_POOL, x, kernel, options); });
 }
 
-tn_value* tn_mean_pool(tn_value* x, const int64_t* kernel, const tn_window* window) {
-  return build({x}, [&] { return add_pool(TN_OP_MEAN_POOL, x, kernel, window); });
+tn_value* tn_mean_pool(tn_value* x, const int64_t* kernel, const tn_window_options* options) {
+  return build({x}, [&] { return add_pool(TN_OP_MEAN_POOL, x, kernel, options); });
 }
 
 tn_value* tn_resize(tn_value* x, int64_t height, int64_t width, tn_resize_mode mode) {

@@ -16,11 +16,13 @@ extern "C" __global__ void resize(cudaTextureObject_t picture, uchar3* out, int 
 
 int main(int argc, char** argv) try {
   const tn::Device device = tn::Device::open("cuda:0");
-  const cuda::Array picture(device, {.format = TN_CUDA_U8, .channels = 4, .width = 2, .height = 2});
+  const cuda::Array picture(device,
+                            {.format = TN_CUDA_FORMAT_U8, .channels = 4, .width = 2, .height = 2});
   picture.write(std::vector<uint8_t>{200, 0, 0, 255, 0, 200, 0, 255,        // red, green
                                      0, 0, 200, 255, 200, 200, 200, 255});  // blue, grey
-  const cuda::Texture texture(
-      picture, {TN_CUDA_LINEAR_FILTER | TN_CUDA_NORMALIZED_COORDS | TN_CUDA_NORMALIZED_READ});
+  const cuda::Texture texture(picture,
+                              {TN_CUDA_SAMPLE_LINEAR_FILTER | TN_CUDA_SAMPLE_NORMALIZED_COORDS |
+                               TN_CUDA_SAMPLE_NORMALIZED_READ});
 
   constexpr int width = 321, height = 241;
   const tn::Tensor image(device, tn::u8, {height, width, 3});

@@ -16,11 +16,9 @@ struct Network {
   bool timed;
   tn::Graph graph = {};
 
-  tn::Constant load(const std::string& name) const {
-    const tn::FileTensor stored = file.tensor(name);
-    return {device, stored.type, stored.dims(), stored.data, stored.bytes};
+  tn::Value weight(const std::string& name) const {
+    return graph.constant(name, file.constant(name, device));
   }
-  tn::Value weight(const std::string& name) const { return graph.constant(name, load(name)); }
 
   // The output "y". A timed network also reports the median of further runs, and each group's time.
   std::vector<float> run(std::vector<tn::Binding> bindings) const {

@@ -12,31 +12,21 @@ namespace {
 constexpr int64_t side = 224;
 constexpr double crop_share = 0.95;
 
-// Computes a value of constants once, so that no run has to.
-tn::Value precomputed(const Network& net, tn::Value (*formula)(const Network&, const std::string&),
-                      const std::string& name) {
-  const Network scratch{net.device, net.file, false};
-  const tn::Value y = formula(scratch, name);
-  scratch.graph.output("y", y);
-  return net.graph.constant(tn::Constant(net.device, tn::f32, y.shape(), scratch.run({})));
-}
-
 // A batch norm with fixed statistics is a factor and an offset for each channel.
-tn::Value norm_factor(const Network& net, const std::string& name) {
-  const tn::Value variance = net.weight(name + ".running_var");
-  return reshape(net.weight(name + ".weight") * rsqrt(variance + 1e-5), {-1, 1, 1});
-}
-
-tn::Value norm_offset(const Network& net, const std::string& name) {
-  const tn::Value mean = reshape(net.weight(name + ".running_mean"), {-1, 1, 1});
-  return reshape(net.weight(name + ".bias"), {-1, 1, 1}) - mean * norm_factor(net, name);
+tn::Value batch_norm(const Network& net, tn::Value x, const std::string& name) {
+  const auto channels = [&](const char* part) {
+    return reshape(net.weight(name + part), {-1, 1, 1});
+  };
+  const tn::Value factor = channels(".weight") * rsqrt(channels(".running_var") + 1e-5);
+  const tn::Value offset = channels(".bias") - channels(".running_mean") * factor;
+  return x * precompute(factor, net.device) + precompute(offset, net.device);
 }
 
 tn::Value conv_norm(const Network& net, tn::Value x, const std::string& filters,
                     const std::string& norm, int64_t stride) {
   const tn::Value weights = net.weight(filters + ".weight");
   const tn::Value y = conv(x, weights, {.stride = stride, .padding = weights.dim(-1) / 2});
-  return y * precomputed(net, norm_factor, norm) + precomputed(net, norm_offset, norm);
+  return batch_norm(net, y, norm);
 }
 
 tn::Value residual_block(const Network& net, tn::Value x, const std::string& name, int64_t stride) {
@@ -87,16 +77,14 @@ void prepare(const tn::Tensor& pixels, const tn::Tensor& prepared) {
   const int64_t kept = std::lround(crop_share * static_cast<double>(std::min(x.dim(1), x.dim(2))));
   for (const int32_t axis : {1, 2}) x = narrow(x, axis, (x.dim(axis) - kept) / 2, kept);
   x = resize(x, side, side, TN_RESIZE_BILINEAR) / 255 - for_channels({0.485F, 0.456F, 0.406F});
-  graph.output("y", x / for_channels({0.229F, 0.224F, 0.225F}));
+  graph.output("y", reshape(x / for_channels({0.229F, 0.224F, 0.225F}), prepared.shape()));
   compute(graph, pixels.device(), {{"x", pixels}, {"y", prepared}});
 }
 
 void classify(const Network& net, const Words& paths) {
   const tn::Tensor images(net.device, tn::f32, {std::ssize(paths), 3, side, side});
-  for (size_t i = 0; i < paths.size(); ++i) {
-    const uint64_t offset = i * images.bytes() / paths.size();
-    prepare(read_ppm(net.device, paths[i]),
-            tn::Tensor::view(images.buffer(), offset, tn::f32, {3, side, side}));
+  for (int64_t i = 0; i < std::ssize(paths); ++i) {
+    prepare(read_ppm(net.device, paths[i]), images.narrow(0, i, 1));
   }
   net.graph.output("y", resnet18(net, net.graph.input("images", tn::f32, images.shape())));
   const std::vector<float> all = net.run({{"images", images}});

@@ -245,7 +245,7 @@ static tn_status plan_run(void* object, const tn_run* run, void* stream) {
 /* ---- The one export ---- */
 
 tn_status tn_plugin_open(const tn_host* host, const tn_plugin** out_plugin) {
-  if (host->abi_version / 65536 != TN_ABI_MAJOR) {
+  if (TN_ABI_MAJOR_OF(host->abi_version) != TN_ABI_MAJOR) {
     return host->fail(TN_UNSUPPORTED, "example: it was built for another major version of Tenon");
   }
   Backend* backend = malloc(sizeof *backend);

@@ -74,9 +74,12 @@ void add_plans(tn_plugin& table) {
 }
 
 void add_memory(tn_plugin& table) {
-  table.allocate = [](void*, tn_memory_kind, uint64_t bytes, void*, void** out_memory,
+  table.allocate = [](void*, tn_memory_kind kind, uint64_t bytes, void*, void** out_memory,
                       void** out_address) {
     return guarded([&] {
+      if (kind != TN_MEMORY_DEVICE && kind != TN_MEMORY_PINNED) {
+        fail(TN_UNSUPPORTED, "cpu: unknown kind of memory ", kind);
+      }
       auto* memory = new Memory(bytes);
       *out_memory = memory;
       *out_address = memory->data();

@@ -13,7 +13,7 @@ tn_host host_table;
 }  // namespace
 
 tn_status accept_host(const tn_host* host) {
-  if (host->abi_version / 65536 != TN_ABI_MAJOR) {
+  if (TN_ABI_MAJOR_OF(host->abi_version) != TN_ABI_MAJOR) {
     return host->fail(TN_UNSUPPORTED, "the plugin was built for another major version of Tenon");
   }
   static std::once_flag kept;

@@ -104,16 +104,17 @@ TEST_F(CApi, NullIsAnErrorEverywhere) {
              tn_stream_wait_event, tn_event_create, tn_event_record, tn_event_wait, tn_event_query,
              tn_event_elapsed, tn_buffer_create, tn_buffer_wrap, tn_buffer_write, tn_buffer_read,
              tn_buffer_fill, tn_buffer_copy, tn_tensor_create, tn_tensor_create_like,
-             tn_tensor_create_set, tn_tensor_view, tn_tensor_describe, tn_tensor_write,
-             tn_tensor_read, tn_tensor_copy, tn_constant_create, tn_constant_describe,
-             tn_constant_read, tn_graph_create, tn_graph_check, tn_graph_output, tn_graph_place,
-             tn_graph_memory, tn_value_describe, tn_arena_create, tn_plan_create, tn_plan_run,
-             tn_plan_create_output, tn_plan_create_outputs, tn_plan_describe, tn_plan_explain,
-             tn_graph_compute);
+             tn_tensor_create_set, tn_tensor_view, tn_tensor_narrow, tn_tensor_describe,
+             tn_tensor_write, tn_tensor_read, tn_tensor_copy, tn_constant_create,
+             tn_constant_describe, tn_constant_read, tn_graph_create, tn_graph_check,
+             tn_graph_output, tn_graph_place, tn_graph_memory, tn_value_describe, tn_arena_create,
+             tn_plan_create, tn_plan_run, tn_plan_create_output, tn_plan_create_outputs,
+             tn_plan_describe, tn_plan_explain, tn_graph_compute);
   each_gives(nullptr, tn_device_runtime, tn_device_stream, tn_stream_device, tn_event_device,
              tn_buffer_device, tn_buffer_address, tn_graph_input, tn_graph_constant, tn_graph_state,
              tn_graph_value, tn_graph_find, tn_value_graph, tn_value_set_name, tn_fill, tn_arange,
-             tn_concat, tn_custom, tn_where, tn_attention, tn_conv, tn_plan_output_name);
+             tn_concat, tn_custom, tn_where, tn_attention, tn_conv, tn_precompute,
+             tn_plan_output_name);
   each_gives(-1, tn_graph_symbol, tn_dim_add, tn_graph_bound, tn_value_dim);
   tn_plan_release(nullptr);
 

@@ -6,7 +6,7 @@ export LC_ALL=C
 
 declared=$(find "$1" -name '*.h' ! -name 'formats*' ! -name plugin.h -printf '#include "%p"\n' |
   "$3" -E -P -I "$1" -x c - | grep -oP '"default"\)\)\) [^(]*\Ktn_\w+(?=\()' | grep -vx tn_plugin_open | sort)
-exported=$(nm --dynamic --defined-only --format=just-symbols "$2" | sort)
+exported=$(nm --dynamic --defined-only --format=just-symbols "$2" | sed -n 's/@@.*//p' | sort)
 diff <(echo "$declared") <(echo "$exported")
 
 dynamic=$(readelf --dynamic "$2")

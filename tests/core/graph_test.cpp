@@ -13,6 +13,38 @@ std::string ops_of(const tn::Graph& graph) {
   return text;
 }
 
+TEST_F(Graphs, APrecomputedValueIsAConstant) {
+  for (const tn::Device& device : {cpu, gpu}) {
+    const tn::Graph graph;
+    const tn::Value w = graph.constant(tn::Constant(cpu, tn::f32, {2, 2}, Floats{1, 2, 3, 4}));
+    const tn::Value folded = precompute(sum(slice(scale(w, 2, 1), 1, 1), 1) * sum(w), device);
+    EXPECT_EQ(folded.op(), TN_OP_CONSTANT);
+    graph.output("y", graph.input("x", tn::f32, {2}) + folded);
+    const tn::Plan plan(graph, device);
+    EXPECT_EQ(plan.info().constant_bytes, 8U);
+    EXPECT_EQ(plan.run({{"x", row(device, {1, 2})}})["y"].read<float>(), Floats({51, 92}));
+  }
+}
+
+TEST_F(Graphs, WeightsCanBeQuantisedAheadOfTheRuns) {
+  const tn::Graph graph;
+  const tn::Value w = precompute(cast(graph.fill(tn::f32, {1, 32}, 127), tn::q8_0), cpu);
+  EXPECT_EQ(w.type(), tn::q8_0);
+  graph.output("y", cast(precompute(w, cpu), tn::f32));
+  EXPECT_EQ(tn::compute(graph, cpu)["y"].read<float>(), Floats(32, 127));
+}
+
+TEST_F(Graphs, WhatOnlyARunKnowsCannotBePrecomputed) {
+  const tn::Graph graph;
+  const tn::Dim n = graph.symbol("n", 4);
+  EXPECT_INVALID("input 'x'", precompute(-graph.input("x", tn::f32, {2}), cpu));
+  EXPECT_INVALID("state 's'", precompute(-graph.state("s", row(cpu, {1})), cpu));
+  EXPECT_INVALID("a symbol", precompute(sum(graph.arange(tn::f32, n)), cpu));
+  EXPECT_INVALID("a symbol", precompute(narrow(graph.arange(tn::f32, 8), 0, n, 2), cpu));
+  EXPECT_FAILS(TN_OUT_OF_RANGE, "tn_precompute",
+               precompute(gather(graph.arange(tn::f32, 2), graph.fill(tn::i32, {1}, 2)), cpu));
+}
+
 TEST_F(Graphs, ValuesHaveNamesSizesAndAnOrder) {
   const tn::Graph graph;
   const std::string long_name(10000, 'n');

@@ -27,6 +27,38 @@ TEST_F(Memory, BuffersWorkInPartsOnEveryKindOfDevice) {
   }
 }
 
+TEST_F(Memory, ConstMemoryIsBorrowedReadOnly) {
+  const Floats data{1, 2};
+  const tn::Tensor x = tn::Tensor::wrap(cpu, data.data(), tn::f32, {2});
+  const tn::Graph graph;
+  graph.output("y", -graph.input("x", tn::f32, {2}));
+  EXPECT_EQ(tn::compute(graph, cpu, {{"x", x}})["y"].read<float>(), Floats({-1, -2}));
+  EXPECT_INVALID("read-only", x.write(Floats{3, 4}));
+  EXPECT_INVALID("read-only", tn::compute(graph, cpu, {{"x", row(cpu, {5, 6})}, {"y", x}}));
+  EXPECT_EQ(data, Floats({1, 2}));
+}
+
+TEST_F(Memory, ANarrowedTensorSharesItsMemory) {
+  for (const tn::Device& device : {cpu, gpu}) {
+    const tn::Tensor x = counting(device, {3, 4});
+    EXPECT_TRUE(x.narrow(0, 1, 2).contiguous());
+    EXPECT_EQ(x.narrow(0, 1, 2).narrow(-1, 2, 2).read<float>(), Floats({6, 7, 10, 11}));
+    x.narrow(1, 3, 1).write(Floats{-1, -2, -3});
+    EXPECT_EQ(x.narrow(0, 2, 1).read<float>(), Floats({8, 9, 10, -3}));
+    const tn::Tensor reversed = tn::Tensor::view(x.buffer(), 8, tn::f32, {3}, {-1});
+    EXPECT_EQ(reversed.narrow(0, 1, 2).read<float>(), Floats({1, 0}));
+    EXPECT_EQ(reversed.narrow(0, 3, 0).elements(), 0);
+    EXPECT_INVALID("has no axis 2", x.narrow(2, 0, 1));
+    EXPECT_INVALID("do not lie inside", x.narrow(0, 2, 2));
+    EXPECT_INVALID("do not lie inside", x.narrow(0, -1, 1));
+    EXPECT_INVALID("do not lie inside", x.narrow(0, INT64_MAX, INT64_MAX));
+  }
+  const tn::Tensor blocks(cpu, tn::q8_0, {3, 64});
+  EXPECT_EQ(blocks.narrow(0, 2, 1).narrow(1, 32, 32).offset(), 5 * 34U);
+  EXPECT_INVALID("inside a block", blocks.narrow(0, 0, 1).narrow(1, 8, 32));
+  EXPECT_INVALID("contiguous", blocks.narrow(1, 0, 32));
+}
+
 TEST_F(Memory, TensorsCopyBetweenAnyDevicesWithAnyStrides) {
   const tn::Device stranger = tn::Device::open("mock", {}, runtime_with({MOCK_PLUGIN}));
   const std::array devices{cpu, example, gpu, gpu1, stranger};

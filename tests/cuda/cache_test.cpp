@@ -13,7 +13,7 @@ class Cache : public InFolder {
   ~Cache() override { unsetenv("TENON_CACHE_MB"); }
 
   static bool hits(const std::string& source, const cu::SourceOptions& program = {},
-                   const cu::CompileOptions& options = {TN_CUDA_PTX, "sm_80"}) {
+                   const cu::CompileOptions& options = {TN_CUDA_CODE_PTX, "sm_80"}) {
     return cu::Program(source, program).compile(options).info().from_cache != 0;
   }
   static std::string key(int number) { return std::string(30, '0') + std::to_string(10 + number); }
@@ -27,11 +27,11 @@ TEST_F(Cache, EveryInputIsInTheKey) {
   EXPECT_TRUE(hits(source, header));
   EXPECT_FALSE(hits(source + " ", header));
   EXPECT_FALSE(hits(source, {.headers = {{"a.h", "struct b;"}}}));
-  EXPECT_FALSE(hits(source, header, {TN_CUDA_CUBIN, "sm_80"}));
-  EXPECT_FALSE(hits(source, header, {TN_CUDA_PTX, "sm_86"}));
-  EXPECT_FALSE(hits(source, header, {TN_CUDA_PTX, "sm_80", {"-DX"}}));
-  EXPECT_FALSE(hits(source, header, {TN_CUDA_PTX, "sm_80", {}, {"saxpy<int>"}}));
-  EXPECT_FALSE(hits(source, header, {.target = TN_CUDA_PTX, .arch = "sm_80", .cache = false}));
+  EXPECT_FALSE(hits(source, header, {TN_CUDA_CODE_CUBIN, "sm_80"}));
+  EXPECT_FALSE(hits(source, header, {TN_CUDA_CODE_PTX, "sm_86"}));
+  EXPECT_FALSE(hits(source, header, {TN_CUDA_CODE_PTX, "sm_80", {"-DX"}}));
+  EXPECT_FALSE(hits(source, header, {TN_CUDA_CODE_PTX, "sm_80", {}, {"saxpy<int>"}}));
+  EXPECT_FALSE(hits(source, header, {.target = TN_CUDA_CODE_PTX, .arch = "sm_80", .cache = false}));
 }
 
 TEST_F(Cache, AHeaderOnDiskIsNeverStale) {
@@ -47,9 +47,10 @@ TEST_F(Cache, AHeaderOnDiskIsNeverStale) {
   for (const auto& [directive, options] : ways) {
     for (const std::string value : {"1234", "5678"}) {
       write("n.h", "#define N " + value);
-      EXPECT_THAT(
-          cu::Program(directive + body, beside).compile({TN_CUDA_PTX, "sm_80", options}).bytes(),
-          HasSubstr(value))
+      EXPECT_THAT(cu::Program(directive + body, beside)
+                      .compile({TN_CUDA_CODE_PTX, "sm_80", options})
+                      .bytes(),
+                  HasSubstr(value))
           << directive;
     }
   }
@@ -127,7 +128,7 @@ TEST_F(Cache, ThreadsCompileOneProgramAtOnce) {
   std::vector<std::future<cu::Code>> results(4);
   for (int i = 0; i < 4; ++i) {
     results[i] = std::async(std::launch::async, [&, i] {
-      return program.compile({TN_CUDA_PTX, "sm_80", {"-DN=777" + std::to_string(i % 2)}});
+      return program.compile({TN_CUDA_CODE_PTX, "sm_80", {"-DN=777" + std::to_string(i % 2)}});
     });
   }
   for (int i = 0; i < 4; ++i)

@@ -48,7 +48,7 @@ TEST_F(CudaCommands, CompileMakesWhatTheSuffixSays) {
   EXPECT_EQ(output, "saxpy<float>\t_Z5saxpyIfEviT_PKS0_PS0_\n");
   EXPECT_THAT(contents(folder / "k.PTX"), HasSubstr("4322"));
   ASSERT_EQ(tenon("compile k.PTX --arch sm_90 --target cubin -o k.bin"), 0) << output;
-  EXPECT_EQ(cu::Code::from_file((folder / "k.bin").string()).kind(), TN_CUDA_CUBIN);
+  EXPECT_EQ(cu::Code::from_file((folder / "k.bin").string()).kind(), TN_CUDA_CODE_CUBIN);
 }
 
 TEST_F(CudaCommands, CompileLinksSeveralFiles) {

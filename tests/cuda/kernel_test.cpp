@@ -6,7 +6,7 @@ namespace {
 using Kernels = OnGpu;
 
 TEST_F(Kernels, RunFromCubinsPtxAndFiles) {
-  for (const tn_cuda_code_kind target : {TN_CUDA_CUBIN, TN_CUDA_PTX}) {
+  for (const tn_cuda_code_kind target : {TN_CUDA_CODE_CUBIN, TN_CUDA_CODE_PTX}) {
     const cu::Code code =
         cu::Program(saxpy_source).compile({.target = target, .names = {"saxpy<float>"}});
     const std::string path = folder / "code";
@@ -30,9 +30,9 @@ TEST_F(Kernels, RunFromNvvmAndFromLinkedCode) {
       .launch({1, 1}, {root});
   EXPECT_THAT(root.read<float>(), ElementsAre(3));
 
-  const cu::Code caller = cu::Program(caller_source).compile({TN_CUDA_LTOIR});
+  const cu::Code caller = cu::Program(caller_source).compile({TN_CUDA_CODE_LTOIR});
   EXPECT_REFUSED(TN_INVALID_ARGUMENT, "tn_cuda_link", cu::Kernel(device, caller, "caller"));
-  cu::Kernel(device, cu::link({caller, cu::Program(callee_source).compile({TN_CUDA_LTOIR})}),
+  cu::Kernel(device, cu::link({caller, cu::Program(callee_source).compile({TN_CUDA_CODE_LTOIR})}),
              "caller")
       .launch({1, 1}, {product});
   EXPECT_THAT(product.read<int>(), ElementsAre(42));
@@ -104,7 +104,8 @@ TEST_F(Kernels, RunInClustersAndAsDependents) {
   })");
   const tn::Tensor out = ints(8);
   rank.launch({.grid = 8, .block = 1, .cluster = 4}, {out}, stream);
-  rank.launch({.grid = 8, .block = 1, .cluster = 2, .flags = TN_CUDA_DEPENDENT}, {out}, stream);
+  rank.launch({.grid = 8, .block = 1, .cluster = 2, .flags = TN_CUDA_LAUNCH_DEPENDENT}, {out},
+              stream);
   stream.wait();
   EXPECT_THAT(out.read<int>(), ElementsAre(0, 2, 2, 4, 0, 2, 2, 4));
   EXPECT_REFUSED(TN_INVALID_ARGUMENT, "whole clusters", rank.launch({7, 1, 2}, {out}));
@@ -122,11 +123,11 @@ TEST_F(Kernels, CooperativeBlocksWaitForEachOther) {
   const auto all = static_cast<uint32_t>(meet.occupancy({.block = 256}).blocks_per_sm *
                                          gpu.attribute("multiprocessor_count"));
   const tn::Tensor counts = ints(2);
-  meet.launch({.grid = all, .block = 256, .flags = TN_CUDA_COOPERATIVE}, {counts});
+  meet.launch({.grid = all, .block = 256, .flags = TN_CUDA_LAUNCH_COOPERATIVE}, {counts});
   EXPECT_THAT(counts.read<int>(), Each(all));
   EXPECT_REFUSED(
       TN_INVALID_ARGUMENT, "cooperative",
-      meet.launch({.grid = all + 1, .block = 256, .flags = TN_CUDA_COOPERATIVE}, {counts}));
+      meet.launch({.grid = all + 1, .block = 256, .flags = TN_CUDA_LAUNCH_COOPERATIVE}, {counts}));
 }
 
 TEST_F(Kernels, HaveAttributesAndOccupancy) {

@@ -23,7 +23,7 @@ class MockDriver : public InFolder {
     EXPECT_EQ(tn::Device::best().id(), "cpu");
     EXPECT_THAT(tn::Runtime().plugins(),
                 testing::Contains(testing::Field(&tn_plugin_report::reason, HasSubstr(cause))));
-    EXPECT_EQ(cu::Program(empty_source).compile({.arch = "sm_80"}).kind(), TN_CUDA_CUBIN);
+    EXPECT_EQ(cu::Program(empty_source).compile({.arch = "sm_80"}).kind(), TN_CUDA_CODE_CUBIN);
     EXPECT_REFUSED(TN_INVALID_ARGUMENT, "name an architecture",
                    cu::Program(empty_source).compile());
   }

@@ -31,7 +31,7 @@ int main() {
   tn_buffer *borrowed = nullptr, *ours = nullptr;
   SUCCEEDS(tn_cuda_stream_wrap(device, native, nullptr, nullptr, &stream));
   SUCCEEDS(tn_buffer_wrap(
-      device, theirs, bytes, [](void* memory) { cudaFree(memory); }, theirs, &borrowed));
+      device, theirs, bytes, 0, [](void* memory) { cudaFree(memory); }, theirs, &borrowed));
   SUCCEEDS(tn_buffer_create(device, TN_MEMORY_DEVICE, bytes, stream, &ours));
 
   const int start = 1000;

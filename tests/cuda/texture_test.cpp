@@ -32,8 +32,9 @@ class Textures : public OnGpu {
 
 TEST_F(Textures, ArraysCopyInAndOutInEveryDimension) {
   const std::vector<float> values = counting(120);
-  for (const cu::ArraySpec& spec :
-       {cu::ArraySpec{TN_CUDA_F32, 4, 30}, {TN_CUDA_U16, 2, 15, 8}, {TN_CUDA_I8, 1, 5, 12, 8}}) {
+  for (const cu::ArraySpec& spec : {cu::ArraySpec{TN_CUDA_FORMAT_F32, 4, 30},
+                                    {TN_CUDA_FORMAT_U16, 2, 15, 8},
+                                    {TN_CUDA_FORMAT_I8, 1, 5, 12, 8}}) {
     const tn::Buffer buffer(device, 496);
     const cu::Array copy(device, spec);
     filled(spec, values).copy_to(buffer, 16, stream);
@@ -48,7 +49,7 @@ TEST_F(Textures, ArraysCopyInAndOutInEveryDimension) {
 }
 
 TEST_F(Textures, InterpolateInEveryDimension) {
-  const cu::Sampling linear{TN_CUDA_LINEAR_FILTER};
+  const cu::Sampling linear{TN_CUDA_SAMPLE_LINEAR_FILTER};
   EXPECT_THAT(
       sample(cu::Texture(filled({.width = 8}, counting(8)), linear), {"tex1D<float>(t, 2.75f)"}),
       ElementsAre(2.25));
@@ -63,30 +64,31 @@ TEST_F(Textures, InterpolateInEveryDimension) {
 
 TEST_F(Textures, AddressModesDecideWhatLiesOutside) {
   const cu::Array line = filled({.width = 4}, counting(4));
-  for (const auto& [mode, value] : {std::pair{TN_CUDA_CLAMP, 3},
-                                    {TN_CUDA_WRAP, 1},
-                                    {TN_CUDA_MIRROR, 2},
-                                    {TN_CUDA_BORDER, -7}}) {
+  for (const auto& [mode, value] : {std::pair{TN_CUDA_ADDRESS_CLAMP, 3},
+                                    {TN_CUDA_ADDRESS_WRAP, 1},
+                                    {TN_CUDA_ADDRESS_MIRROR, 2},
+                                    {TN_CUDA_ADDRESS_BORDER, -7}}) {
     const cu::Texture texture(
-        line, {.flags = TN_CUDA_NORMALIZED_COORDS, .address = {mode}, .border = {-7}});
+        line, {.flags = TN_CUDA_SAMPLE_NORMALIZED_COORDS, .address = {mode}, .border = {-7}});
     EXPECT_THAT(sample(texture, {"tex1D<float>(t, 1.375f)"}), ElementsAre(value)) << mode;
   }
-  EXPECT_REFUSED(TN_INVALID_ARGUMENT, "TN_CUDA_NORMALIZED_COORDS",
-                 cu::Texture(line, {.address = {TN_CUDA_WRAP}}));
+  EXPECT_REFUSED(TN_INVALID_ARGUMENT, "TN_CUDA_SAMPLE_NORMALIZED_COORDS",
+                 cu::Texture(line, {.address = {TN_CUDA_ADDRESS_WRAP}}));
 }
 
 TEST_F(Textures, IntegersReadAsTheyAreOrAsLight) {
-  const cu::Array pixel = filled({TN_CUDA_U8, 4, 1, 1}, std::vector<uint8_t>{51, 128, 255, 0});
+  const cu::Array pixel =
+      filled({TN_CUDA_FORMAT_U8, 4, 1, 1}, std::vector<uint8_t>{51, 128, 255, 0});
   EXPECT_THAT(sample(cu::Texture(pixel), {"tex2D<uchar4>(t, 0, 0).y"}), ElementsAre(128));
   EXPECT_NEAR(
-      sample(cu::Texture(pixel, {TN_CUDA_NORMALIZED_READ}), {"tex2D<float4>(t, 0, 0).x"})[0], 0.2,
-      1e-6);
+      sample(cu::Texture(pixel, {TN_CUDA_SAMPLE_NORMALIZED_READ}), {"tex2D<float4>(t, 0, 0).x"})[0],
+      0.2, 1e-6);
   // ((128 / 255 + 0.055) / 1.055) ^ 2.4, to half of the step between codes
-  EXPECT_NEAR(sample(cu::Texture(pixel, {TN_CUDA_NORMALIZED_READ | TN_CUDA_SRGB}),
+  EXPECT_NEAR(sample(cu::Texture(pixel, {TN_CUDA_SAMPLE_NORMALIZED_READ | TN_CUDA_SAMPLE_SRGB}),
                      {"tex2D<float4>(t, 0, 0).y"})[0],
               0.21586, 0.0018);
-  EXPECT_REFUSED(TN_INVALID_ARGUMENT, "TN_CUDA_NORMALIZED_READ",
-                 cu::Texture(pixel, {TN_CUDA_LINEAR_FILTER}));
+  EXPECT_REFUSED(TN_INVALID_ARGUMENT, "TN_CUDA_SAMPLE_NORMALIZED_READ",
+                 cu::Texture(pixel, {TN_CUDA_SAMPLE_LINEAR_FILTER}));
 }
 
 TEST_F(Textures, EachMipLevelHasItsOwnTexels) {
@@ -103,7 +105,7 @@ TEST_F(Textures, EachMipLevelHasItsOwnTexels) {
     return cat("tex2DLod<float>(t, 0.5f, 0.5f, ", level, ")");
   };
   constexpr uint32_t smooth =
-      TN_CUDA_LINEAR_FILTER | TN_CUDA_LINEAR_MIPMAPS | TN_CUDA_EXACT_TRILINEAR;
+      TN_CUDA_SAMPLE_LINEAR_FILTER | TN_CUDA_SAMPLE_LINEAR_MIPMAPS | TN_CUDA_SAMPLE_EXACT_TRILINEAR;
   EXPECT_THAT(
       sample(cu::Texture(mipmapped, {smooth}), {at("0"), at("1"), at("2"), at("3"), at("0.5f")}),
       ElementsAre(31.5, 107.5, 201.5, 300, 69.5));
@@ -135,7 +137,7 @@ TEST_F(Textures, LieOverLinearAndPitchedBuffers) {
                      {"tex1Dfetch<float2>(t, 3).y"}),
               ElementsAre(135));
   const cu::Texture rows(buffer, {.width = 5, .height = 4, .pitch_bytes = 256},
-                         {TN_CUDA_LINEAR_FILTER});
+                         {TN_CUDA_SAMPLE_LINEAR_FILTER});
   EXPECT_THAT(sample(rows, {"tex2D<float>(t, 1.5f, 2.0f)", "tex2D<float>(t, 9.0f, 0.5f)"}),
               ElementsAre(97, 4));
   EXPECT_REFUSED(TN_INVALID_ARGUMENT, "pitch must be a multiple",
@@ -147,10 +149,12 @@ TEST_F(Textures, ASurfaceWriteReadsBack) {
   const cu::Kernel paint = kernel(
       "(cudaSurfaceObject_t s) { surf2Dwrite(int(threadIdx.y * 10 + threadIdx.x), s, threadIdx.x * "
       "4, threadIdx.y); }");
-  const cu::Array plain(device, {.format = TN_CUDA_I32, .width = 3, .height = 2, .surface = true});
+  const cu::Array plain(device,
+                        {.format = TN_CUDA_FORMAT_I32, .width = 3, .height = 2, .surface = true});
   const cu::Array level =
-      cu::Array(device,
-                {.format = TN_CUDA_I32, .width = 6, .height = 4, .levels = 2, .surface = true})
+      cu::Array(
+          device,
+          {.format = TN_CUDA_FORMAT_I32, .width = 6, .height = 4, .levels = 2, .surface = true})
           .level(1);
   for (const cu::Array& array : {plain, level}) {
     stall(stream);

@@ -28,6 +28,12 @@ TEST_F(Safetensors, GivesTensorsAndMetadata) {
   EXPECT_EQ(bytes_in(matrix), "0123456789ab");
   EXPECT_STREQ(file.tensor("small").type_name, "F8_E5M2");
   EXPECT_EQ(file.tensor("none").bytes, 0);
+
+  const tn::Device cpu = tn::Device::open("cpu");
+  const std::vector<char> copied = file.constant("b\u00e9", cpu).read<char>();
+  EXPECT_EQ(std::string(copied.begin(), copied.end()), "0123456789ab");
+  EXPECT_THAT([&] { file.constant("small", cpu); },
+              testing::ThrowsMessage<tn::Error>(testing::HasSubstr("small is F8_E5M2")));
 }
 
 TEST_F(Safetensors, ReadsShardsAndNamesAMissingOne) {

@@ -12,10 +12,15 @@
  * otherwise.
  *
  * Structs. A struct that starts with `size` may grow at its end in later versions. Zero it, and set
- * `size` to its sizeof: `tn_plan_options options = {sizeof options};`. */
+ * `size` to its sizeof: `tn_plan_options options = {.size = sizeof options};`. An older library
+ * fills the fields that it does not know with zeros, and refuses a request that sets one.
+ *
+ * Constants. Their values are permanent, and later versions add to every list of them: expect a
+ * status, a type, an op or a flag that these headers do not name. */
 #ifndef TENON_BASE_H
 #define TENON_BASE_H
 
+#include <stddef.h>
 #include <stdint.h>
 
 #ifdef __cplusplus
@@ -31,7 +36,15 @@
 /* Two sides work together when their major versions are equal. */
 #define TN_ABI_MAJOR 1
 #define TN_ABI_MINOR 0
-#define TN_ABI_VERSION (TN_ABI_MAJOR * 65536 + TN_ABI_MINOR)
+#define TN_ABI_VERSION TN_MAKE_ABI_VERSION(TN_ABI_MAJOR, TN_ABI_MINOR)
+
+/* A version as one number, which is larger for a later one. */
+#define TN_MAKE_ABI_VERSION(major, minor) ((major)*65536U + (minor))
+#define TN_ABI_MAJOR_OF(version) ((version) / 65536U)
+#define TN_ABI_MINOR_OF(version) ((version) % 65536U)
+
+/* Whether a struct that the other side made has a field that is newer than 1.0. */
+#define TN_HAS_FIELD(type, pointer, field) ((pointer)->size > offsetof(type, field))
 
 TN_BEGIN_DECLS
 
@@ -86,7 +99,7 @@ enum { TN_LOG_ERROR = 1, TN_LOG_WARNING = 2, TN_LOG_INFO = 3, TN_LOG_DEBUG = 4 }
 typedef void (*tn_log_fn)(void* user, tn_log_level level, const char* message);
 
 /* Sends the messages of the core and of all plugins to `log`, one call at a time. NULL, the
- * default, drops them. */
+ * default, drops them. Once this returns, the earlier function is called no more. */
 TN_API void tn_set_log(tn_log_fn log, void* user);
 
 TN_END_DECLS

@@ -20,10 +20,16 @@ enum {
 TN_API tn_status tn_buffer_create(tn_device* device, tn_memory_kind kind, uint64_t bytes,
                                   tn_stream* stream, tn_buffer** out_buffer);
 
+enum {
+  /* Calls refuse to write it, and plans to use it for outputs or state. A kernel of the app's own
+   * that is given its address is not stopped. */
+  TN_BUFFER_READ_ONLY = 1
+};
+
 /* Borrows memory that the device can address, without a copy: for the CPU, any host memory.
  * The buffer's last release waits for the work on it, and then calls `release`, which may be NULL.
  */
-TN_API tn_status tn_buffer_wrap(tn_device* device, void* address, uint64_t bytes,
+TN_API tn_status tn_buffer_wrap(tn_device* device, void* address, uint64_t bytes, uint32_t flags,
                                 tn_release_fn release, void* owner, tn_buffer** out_buffer);
 TN_API void tn_buffer_retain(tn_buffer* buffer);
 TN_API void tn_buffer_release(tn_buffer* buffer);

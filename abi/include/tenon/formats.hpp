@@ -2,8 +2,10 @@
 #pragma once
 
 #include <tenon/formats.h>
-#include <tenon/cpp/base.hpp>
+#include <tenon/cpp/memory.hpp>
 
+#include <algorithm>
+#include <cstring>
 #include <memory>
 #include <optional>
 #include <span>
@@ -13,7 +15,7 @@
 #include <utility>
 #include <vector>
 
-namespace tn {
+namespace tn::inline TN_CPP_VERSION {
 
 namespace detail {
 
@@ -54,12 +56,12 @@ struct Meta : tn_meta {
       case TN_META_F32: return use(element<float>(index));
       case TN_META_F64: return use(element<double>(index));
       case TN_META_BOOL: return use(element<uint8_t>(index) != 0);
-      case TN_META_ARRAY: return use(Meta{*element<const tn_meta*>(index)});
+      case TN_META_STRING: return use(text(index));
+      case TN_META_ARRAY: return use(inner(index));
       default: break;
     }
     // clang-format on
-    const auto text = element<tn_string>(index);
-    return use(std::string_view(text.data, text.bytes));
+    throw Error(TN_UNSUPPORTED, std::string(key) + " has a type from a later version of Tenon");
   }
 
   // The value as a bool, a number, a string, a string_view or a vector of those, if it is one.
@@ -85,6 +87,17 @@ struct Meta : tn_meta {
   template <class T>
   T element(uint64_t index) const {
     return static_cast<const T*>(data)[index];
+  }
+  std::string_view text(uint64_t index) const {
+    const auto stored = element<tn_string>(index);
+    return {stored.data, stored.bytes};
+  }
+  Meta inner(uint64_t index) const {
+    const auto* theirs = element<const tn_meta*>(index);  // of the library's size, not of ours
+    tn_meta ours{};
+    std::memcpy(&ours, theirs, std::min<size_t>(theirs->size, sizeof ours));
+    ours.size = sizeof ours;
+    return {ours};
   }
 
   template <class T>
@@ -121,7 +134,7 @@ class File {
     tn_file* file = nullptr;
     check(tn_file_open(path_.c_str(), &file));
     file_.reset(file, tn_file_release);
-    check(tn_file_describe(file, &info_));
+    info_ = detail::result<tn_file_info>(tn_file_describe, file);
   }
 
   tn_file* handle() const { return file_.get(); }
@@ -136,7 +149,7 @@ class File {
   }
   std::optional<Meta> find_meta(const std::string& key) const {
     const int64_t index = tn_file_find_meta(handle(), key.c_str());
-    return index < 0 ? std::nullopt : std::optional(meta_at(index));
+    return index < 0 ? std::nullopt : std::optional(meta_at(static_cast<uint64_t>(index)));
   }
 
   // An entry as a T (see Meta::as). One of another kind is an error.
@@ -166,7 +179,7 @@ class File {
   }
   std::optional<FileTensor> find_tensor(const std::string& name) const {
     const int64_t index = tn_file_find_tensor(handle(), name.c_str());
-    return index < 0 ? std::nullopt : std::optional(tensor_at(index));
+    return index < 0 ? std::nullopt : std::optional(tensor_at(static_cast<uint64_t>(index)));
   }
   FileTensor tensor(const std::string& name) const {
     const std::optional<FileTensor> found = find_tensor(name);
@@ -174,25 +187,31 @@ class File {
     return *found;
   }
 
+  // A copy of a tensor on a device, which does not need the file afterwards.
+  Constant constant(const std::string& name, const Device& device) const {
+    const FileTensor stored = tensor(name);
+    if (stored.type == 0) {
+      throw Error(TN_UNSUPPORTED, path_ + ": the tensor " + name + " is " + stored.type_name +
+                                      ", with which Tenon cannot compute");
+    }
+    return {device, stored.type, stored.dims(), stored.data, stored.bytes};
+  }
+
  private:
   Meta meta_at(uint64_t index) const {
-    Meta meta{{sizeof(tn_meta)}};
-    check(tn_file_meta_at(handle(), index, &meta));
-    return meta;
+    return detail::result<Meta>(tn_file_meta_at, handle(), index);
   }
   FileTensor tensor_at(uint64_t index) const {
-    FileTensor found{{sizeof(tn_file_tensor)}};
-    check(tn_file_tensor_at(handle(), index, &found));
-    return found;
+    return detail::result<FileTensor>(tn_file_tensor_at, handle(), index);
   }
 
   std::string path_;
   std::shared_ptr<tn_file> file_;
-  tn_file_info info_{sizeof(tn_file_info)};
+  tn_file_info info_{};
 };
 
 struct WriterOptions {
-  std::vector<std::string> inputs;  // files that must not be replaced
+  std::vector<std::string> inputs = {};  // files that must not be replaced
   uint64_t shard_bytes = 0;
   uint32_t shard_tensors = 0;
 };
@@ -227,7 +246,8 @@ class Writer {
 
   void add(const tn_file_tensor& like) { check(tn_writer_add_tensor(handle(), &like)); }
   void add(const std::string& name, tn_type type, const std::vector<int64_t>& shape) {
-    add({sizeof(tn_file_tensor), type, name.c_str(), nullptr, shape.size(), shape.data()});
+    add({sizeof(tn_file_tensor), type, name.c_str(), nullptr, shape.size(), shape.data(), nullptr,
+         0});
   }
 
   void write(const void* data, uint64_t bytes) { check(tn_writer_write(handle(), data, bytes)); }
@@ -261,4 +281,4 @@ class Writer {
   std::unique_ptr<tn_writer, Release> writer_;
 };
 
-}  // namespace tn
+}  // namespace tn::inline TN_CPP_VERSION

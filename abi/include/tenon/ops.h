@@ -240,28 +240,31 @@ typedef struct tn_rope_options {
 TN_API tn_value* tn_rope(tn_value* x, tn_value* positions, const tn_rope_options* options);
 
 /* ---- Signals [batch, channels, length] and images [batch, channels, height, width] ----
- * Floats in. Only the batch may be symbolic. Signals use entry 0 of each pair. */
+ * Floats in. Only the batch may be symbolic. */
 
-typedef struct tn_window {
+/* Each list has an entry for each of x's spatial axes, in order, and those after are not read. This
+ * version takes one or two such axes. */
+typedef struct tn_window_options {
   uint32_t size;
   uint32_t groups;   /* 0 means 1; convolutions only */
-  int64_t stride[2]; /* 0 means 1, or for pooling the kernel's size */
-  int64_t padding[2];
-  int64_t dilation[2];       /* 0 means 1 */
-  int64_t output_padding[2]; /* tn_conv_transpose() only */
-} tn_window;
+  int64_t stride[3]; /* 0 means 1, or for pooling the kernel's size */
+  int64_t padding[3];
+  int64_t dilation[3];       /* 0 means 1 */
+  int64_t output_padding[3]; /* tn_conv_transpose() only */
+} tn_window_options;
 
 /* PyTorch's conv1d or conv2d, by x's rank, with weights [out, in / groups, kernel...]. Yields F32.
- * `window` may be NULL, here and below. */
-TN_API tn_value* tn_conv(tn_value* x, tn_value* weights, const tn_window* window);
+ * `options` may be NULL, here and below. */
+TN_API tn_value* tn_conv(tn_value* x, tn_value* weights, const tn_window_options* options);
 
 /* Its transpose, with weights [in, out / groups, kernel...]. */
-TN_API tn_value* tn_conv_transpose(tn_value* x, tn_value* weights, const tn_window* window);
+TN_API tn_value* tn_conv_transpose(tn_value* x, tn_value* weights,
+                                   const tn_window_options* options);
 
 /* `kernel` has one size for each spatial axis. Padding never wins a maximum, and counts as zeros in
  * a mean. Both yield x's type. */
-TN_API tn_value* tn_max_pool(tn_value* x, const int64_t* kernel, const tn_window* window);
-TN_API tn_value* tn_mean_pool(tn_value* x, const int64_t* kernel, const tn_window* window);
+TN_API tn_value* tn_max_pool(tn_value* x, const int64_t* kernel, const tn_window_options* options);
+TN_API tn_value* tn_mean_pool(tn_value* x, const int64_t* kernel, const tn_window_options* options);
 
 typedef int32_t tn_resize_mode;
 enum {

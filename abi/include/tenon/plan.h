@@ -102,6 +102,10 @@ TN_API tn_status tn_plan_profile(tn_plan* plan, const tn_binding* bindings, uint
 TN_API tn_status tn_graph_compute(const tn_graph* graph, tn_device* device,
                                   const tn_binding* bindings, uint32_t count);
 
+/* Computes x now, once, and adds it to its graph as a constant on `device`, so that no run has to.
+ * x must not depend on an input, on state or on a symbol. It follows graph.h's rules for errors. */
+TN_API tn_value* tn_precompute(tn_value* x, tn_device* device);
+
 TN_END_DECLS
 
 #endif

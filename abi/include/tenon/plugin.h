@@ -4,7 +4,11 @@
  * the core. Its functions fail through tn_host.fail and never throw, abort or print. They may be
  * called from several threads at once, but one plan runs at most once at a time. The core checks
  * handles, ranges and shapes first, and destroys an object only after everything made from it, and
- * after the queued work that uses it. */
+ * after the queued work that uses it.
+ *
+ * A later core may offer ops, types, attributes, values of them, flags and kinds that a plugin does
+ * not know, to all of which the answer is TN_UNSUPPORTED. Fields that it adds to these structs can
+ * be ignored: it relies on one only if tn_plugin.abi_version says that the plugin knows it. */
 #ifndef TENON_PLUGIN_H
 #define TENON_PLUGIN_H
 
@@ -14,6 +18,7 @@
 #include <tenon/plan.h>
 #include <tenon/runtime.h>
 #include <tenon/stream.h>
+#include <tenon/tensor.h>
 #include <tenon/types.h>
 
 TN_BEGIN_DECLS
@@ -37,6 +42,14 @@ struct tn_node {
   uint32_t index;   /* its place in tn_part.nodes */
   uint32_t slot;    /* for INPUT, STATE and OUTPUT: its place in tn_run.addresses */
 };
+
+/* The node's attribute with this tag, or NULL. */
+static inline const tn_attr* tn_node_attr(const tn_node* node, tn_attr_tag tag) {
+  for (uint32_t i = 0; i < node->attr_count; ++i) {
+    if (node->attrs[i].tag == tag) return &node->attrs[i];
+  }
+  return NULL; /* NOLINT(modernize-use-nullptr) */
+}
 
 /* coefficient * symbols[0] * symbols[1] * ... This struct never grows. */
 typedef struct tn_term {
@@ -73,7 +86,7 @@ typedef struct tn_part {
 /* What one run binds. The arrays last only for the call. */
 typedef struct tn_run {
   uint32_t size;
-  uint32_t flags;
+  uint32_t flags;         /* 0 */
   void* const* addresses; /* by slot, each aligned to 16 bytes */
   const int64_t* symbols;
   const int64_t* dims; /* the value of each of tn_part.dims */
@@ -90,14 +103,26 @@ typedef struct tn_group_info {
   uint64_t operations; /* arithmetic, likewise */
 } tn_group_info;
 
-/* What the core offers a plugin. It lasts until the plugin's `close`. */
+/* What the core offers a plugin. It is the same for every runtime and lasts as long as the process,
+ * so the functions of an extension may reach it through a global. */
 typedef struct tn_host {
   uint32_t size;
   uint32_t abi_version;
 
-  /* Records a copy of `message` for the calling thread and returns `status`. */
+  /* Records a copy of `message` for the calling thread and returns `status`. The fields up to this
+   * one are the same in every major version. */
   tn_status (*fail)(tn_status status, const char* message);
   void (*log)(tn_log_level level, const char* message);
+
+  /* The message of a failure of one of these functions. */
+  const char* (*last_error)(void);
+
+  /* The tn_ functions of these names, which a plugin cannot link. */
+  const char* (*op_name)(tn_op op);
+  const char* (*type_name)(tn_type type);
+  int64_t (*type_block_size)(tn_type type);
+  int64_t (*type_block_bytes)(tn_type type);
+  tn_status (*tensor_describe)(const tn_tensor* tensor, tn_tensor_info* out_info);
 
   /* For extensions, whose functions take the app's handles: the plugin's own object behind one. It
    * is an error if the handle is NULL or of another backend. */
@@ -109,6 +134,9 @@ typedef struct tn_host {
    * work. */
   tn_status (*buffer_use)(const char* backend, tn_buffer* buffer, tn_stream* stream,
                           void** out_address, uint64_t* out_bytes);
+
+  /* Fails if the buffer was lent as read-only. */
+  tn_status (*buffer_check_writable)(const tn_buffer* buffer);
 
   /* Handles for the app around objects that an extension made. On success the core owns the
    * object, and ends it as it ends those that it asked for. */
@@ -126,12 +154,6 @@ typedef struct tn_host {
   tn_device* (*buffer_device)(const tn_buffer* buffer);
   tn_stream* (*device_stream)(tn_device* device);
   tn_status (*device_wait)(tn_device* device);
-
-  /* Fails if the buffer was lent as read-only. */
-  tn_status (*buffer_check_writable)(const tn_buffer* buffer);
-
-  /* The message of a failure of one of these functions. */
-  const char* (*last_error)(void);
 } tn_host;
 
 typedef int32_t tn_copy_kind;
@@ -155,8 +177,8 @@ typedef struct tn_plugin {
    * reason on the load report; the backend's extensions stay within reach. */
   tn_status (*device_count)(void* backend, uint32_t* out_count);
 
-  /* Fills in all but `id` and `backend`, without opening the device. The core copies the strings,
-   * of which `cannot_plan` may be NULL. */
+  /* Fills in all but `size`, `id` and `backend`, without opening the device.
+   * The core copies the strings, of which `cannot_plan` may be NULL. */
   tn_status (*device_describe)(void* backend, uint32_t index, tn_device_info* out_info);
 
   /* `options` is "key=value,key=value", and may be empty. */
@@ -225,8 +247,8 @@ typedef struct tn_plugin {
 } tn_plugin;
 
 /* A plugin's one export, called once for each runtime. It checks the major version in
- * `host->abi_version`, and does no device work and starts no thread. The table lasts until its
- * `close`. */
+ * `host->abi_version`, and the minor one if it needs more than 1.0. It does no device work and
+ * starts no thread. The table lasts until its `close`. */
 TN_API tn_status tn_plugin_open(const tn_host* host, const tn_plugin** out_plugin);
 
 TN_END_DECLS

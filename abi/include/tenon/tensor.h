@@ -42,6 +42,11 @@ TN_API tn_status tn_tensor_create_set(tn_device* device, const tn_tensor_spec* c
 TN_API tn_status tn_tensor_view(tn_buffer* buffer, uint64_t offset, tn_type type, uint32_t rank,
                                 const int64_t* shape, const int64_t* strides,
                                 tn_tensor** out_tensor);
+
+/* The `count` elements from `start` on one axis, over the same memory. A negative axis counts from
+ * the end. */
+TN_API tn_status tn_tensor_narrow(tn_tensor* tensor, int32_t axis, int64_t start, int64_t count,
+                                  tn_tensor** out_tensor);
 TN_API void tn_tensor_retain(tn_tensor* tensor);
 TN_API void tn_tensor_release(tn_tensor* tensor);
 TN_API tn_status tn_tensor_describe(const tn_tensor* tensor, tn_tensor_info* out_info);

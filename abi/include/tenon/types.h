@@ -6,6 +6,7 @@
 
 TN_BEGIN_DECLS
 
+/* It never changes, so arrays may be sized by it. */
 #define TN_MAX_RANK 8
 
 typedef int32_t tn_type;
@@ -46,6 +47,9 @@ TN_API tn_status tn_type_find(const char* name, tn_type* out_type);
  * gives 0. */
 TN_API int64_t tn_type_block_size(tn_type type);
 TN_API int64_t tn_type_block_bytes(tn_type type);
+
+/* Both are 0 for an unknown type, and at most one is not. */
+TN_API int32_t tn_type_is_float(tn_type type);
 TN_API int32_t tn_type_is_quantized(tn_type type);
 
 /* The bytes of a contiguous tensor. Fails if they overflow or the last axis is not whole blocks. */

@@ -8,14 +8,14 @@ struct Convolution {
   const char* name;
   tn::Shape image;  // without the batch
   tn::Shape weights;
-  tn::Window window = {};
+  tn::WindowOptions window = {};
 };
 
 struct Pooling {
   const char* name;
   tn::Shape image;
-  tn::Pair kernel;
-  tn::Window window = {};
+  tn::PerAxis kernel;
+  tn::WindowOptions window = {};
 };
 
 tn::Value batch_of(Sketch& s, tn::Shape image, tn_type type, Layout layout = Layout::plain) {

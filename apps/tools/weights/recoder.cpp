@@ -103,7 +103,7 @@ tn::Tensor Recoder::room(Slot& slot, tn::Type type, tn::Dims shape) const {
 }
 
 tn::Tensor Recoder::input(Slot& slot, tn::Type type, tn::Dims shape, const void* data) const {
-  if (is_host_) return tn::Tensor::wrap(device_, const_cast<void*>(data), type, shape);
+  if (is_host_) return tn::Tensor::wrap(device_, data, type, shape);
   tn::Tensor tensor = room(slot, type, shape);
   copy_in_parallel(static_cast<char*>(slot.host.address()), static_cast<const char*>(data),
                    tensor.bytes());

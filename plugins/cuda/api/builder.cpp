@@ -94,19 +94,21 @@ void builder_condition(tn_cuda_builder* builder, uint32_t initial, uint64_t* out
 
 void builder_branch(tn_cuda_builder* builder, tn_cuda_branch_kind kind, uint64_t condition,
                     uint32_t count, tn_cuda_builder** out_bodies) {
-  if (kind < TN_CUDA_IF || kind > TN_CUDA_SWITCH)
+  if (kind < TN_CUDA_BRANCH_IF || kind > TN_CUDA_BRANCH_SWITCH)
     fail(TN_UNSUPPORTED, "unknown kind of branch ", kind);
-  const uint32_t most = kind == TN_CUDA_IF ? 2 : kind == TN_CUDA_WHILE ? 1 : most_bodies;
+  const uint32_t most = kind == TN_CUDA_BRANCH_IF      ? 2
+                        : kind == TN_CUDA_BRANCH_WHILE ? 1
+                                                       : most_bodies;
   if (count == 0 || count > most)
     fail(TN_INVALID_ARGUMENT, "this kind of branch has from 1 to ", most, " bodies, not ", count);
-  if ((count > 1 || kind == TN_CUDA_SWITCH) && driver().version < 12080) {
+  if ((count > 1 || kind == TN_CUDA_BRANCH_SWITCH) && driver().version < 12080) {
     fail(TN_UNSUPPORTED, "else and switch need a driver for CUDA 12.8");
   }
   Recording& recording = *builder->recording;
   CUgraphNodeParams node{CU_GRAPH_NODE_TYPE_CONDITIONAL};
   // The driver numbers the kinds in the same order, from 0.
-  node.conditional = {condition, static_cast<CUgraphConditionalNodeType>(kind - TN_CUDA_IF), count,
-                      nullptr, recording.device()->context()};
+  node.conditional = {condition, static_cast<CUgraphConditionalNodeType>(kind - TN_CUDA_BRANCH_IF),
+                      count, nullptr, recording.device()->context()};
   recording.append(builder->lane, node);
   std::vector<std::shared_ptr<tn_cuda_builder>> bodies(count);
   for (uint32_t i = 0; i < count; ++i) {

@@ -16,7 +16,7 @@ tn_cuda_code::~tn_cuda_code() {
 }
 
 CUlibrary tn_cuda_code::library() {
-  if (kind != TN_CUDA_CUBIN && kind != TN_CUDA_PTX && kind != TN_CUDA_FATBIN) {
+  if (kind != TN_CUDA_CODE_CUBIN && kind != TN_CUDA_CODE_PTX && kind != TN_CUDA_CODE_FATBIN) {
     tenon::fail(TN_INVALID_ARGUMENT, name,
                 " cannot run until tn_cuda_link() has made a cubin of it");
   }
@@ -40,13 +40,13 @@ class CodeBytes {
     if (bytes_.starts_with(ELFMAG)) return elf_kind();
     if (bytes_.starts_with("\x50\xed\x55\xba")) {
       require(read<uint16_t>(6), read<uint64_t>(8));  // the sizes of its header and its body
-      return TN_CUDA_FATBIN;
+      return TN_CUDA_CODE_FATBIN;
     }
-    if (bytes_.starts_with("\xed\x43\x4e\x7f")) return TN_CUDA_LTOIR;
-    if (bytes_.starts_with("!<arch>\n")) return TN_CUDA_HOST_LIBRARY;
+    if (bytes_.starts_with("\xed\x43\x4e\x7f")) return TN_CUDA_CODE_LTOIR;
+    if (bytes_.starts_with("!<arch>\n")) return TN_CUDA_CODE_HOST_LIBRARY;
     if (bytes_.find(".version") != std::string::npos &&
         bytes_.find(".target") != std::string::npos) {
-      return TN_CUDA_PTX;
+      return TN_CUDA_CODE_PTX;
     }
     fail(TN_BAD_FILE, name_, " is not GPU code: no cubin, PTX, LTO-IR, fatbin, object or library");
   }
@@ -71,7 +71,7 @@ class CodeBytes {
     const auto header = read<Elf64_Ehdr>(0);
     require(header.e_phoff, uint64_t{header.e_phnum} * header.e_phentsize);
     require(header.e_shoff, uint64_t{header.e_shnum} * header.e_shentsize);
-    return header.e_machine == EM_CUDA ? TN_CUDA_CUBIN : TN_CUDA_HOST_OBJECT;
+    return header.e_machine == EM_CUDA ? TN_CUDA_CODE_CUBIN : TN_CUDA_CODE_HOST_OBJECT;
   }
 
   const std::string& name_;
@@ -80,7 +80,7 @@ class CodeBytes {
 
 tn_cuda_code* new_code(const std::string& name, std::string bytes) {
   const tn_cuda_code_kind kind = CodeBytes(name, bytes).kind();
-  if (kind == TN_CUDA_PTX) bytes = plain_source(bytes.c_str());
+  if (kind == TN_CUDA_CODE_PTX) bytes = plain_source(bytes.c_str());
   return hand_out(make<tn_cuda_code>(name, kind, Compiled{std::move(bytes)}));
 }
 

@@ -59,7 +59,7 @@ void gpu_attribute(tn_runtime* /*runtime*/, uint32_t index, const char* name, in
   *out_value = Gpu(index).attribute(name);
 }
 
-void attribute_name(tn_runtime* /*runtime*/, uint32_t position, const char** out_name) {
+void gpu_attribute_name(tn_runtime* /*runtime*/, uint32_t position, const char** out_name) {
   *out_name = device_attribute_name(position);
 }
 

@@ -53,18 +53,18 @@ LaunchConfig::LaunchConfig(tn_cuda_kernel& kernel, const tn_cuda_launch& launch,
               stream,
               attributes_,
               0} {
-  check_flags(launch.flags, TN_CUDA_COOPERATIVE | TN_CUDA_DEPENDENT);
+  check_flags(launch.flags, TN_CUDA_LAUNCH_COOPERATIVE | TN_CUDA_LAUNCH_DEPENDENT);
   if (launch.shared_bytes > kernel.shared_limit.load(std::memory_order_relaxed))
     allow_shared_memory();
-  if ((launch.flags & TN_CUDA_COOPERATIVE) != 0)
+  if ((launch.flags & TN_CUDA_LAUNCH_COOPERATIVE) != 0)
     add_attribute(CU_LAUNCH_ATTRIBUTE_COOPERATIVE).cooperative = 1;
   const bool clustered = (launch.cluster[0] | launch.cluster[1] | launch.cluster[2]) != 0;
-  if ((clustered || (launch.flags & TN_CUDA_DEPENDENT) != 0) &&
+  if ((clustered || (launch.flags & TN_CUDA_LAUNCH_DEPENDENT) != 0) &&
       kernel.device->gpu().capability < 90) {
     fail(TN_UNSUPPORTED, "clusters and dependent launches need sm_90, and this GPU is ",
          kernel.device->gpu().arch());
   }
-  if ((launch.flags & TN_CUDA_DEPENDENT) != 0) {
+  if ((launch.flags & TN_CUDA_LAUNCH_DEPENDENT) != 0) {
     add_attribute(CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION)
         .programmaticStreamSerializationAllowed = 1;
   }

@@ -173,14 +173,12 @@ void kernel_launch(tn_cuda_kernel* kernel, const tn_cuda_launch* launch,
 void op_create(tn_cuda_kernel* kernel, const tn_cuda_op_spec* spec, uint32_t input_count,
                tn_custom_op* out_op) {
   const tn_cuda_op_spec asked = read_request(&TN_GIVEN(spec), "spec");
+  check_size(*out_op, "out_op");
   CustomOp* op = new KernelOp(kernel, asked, input_count);
-  *out_op = {sizeof *out_op,
-             asked.type,
-             asked.rank,
-             asked.shape,
-             kernel->device.handle(),
-             op,
-             [](void* unused) { delete static_cast<CustomOp*>(unused); }};
+  write_reply(out_op,
+              {0, asked.type, asked.rank, asked.shape, kernel->device.handle(), op,
+               [](void* unused) { delete static_cast<CustomOp*>(unused); }},
+              "out_op");
 }
 
 }  // namespace tenon::cuda::api

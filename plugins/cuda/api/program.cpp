@@ -65,15 +65,15 @@ std::string chosen_arch(const char* asked) {
 // Fills in what compiling and linking share, and returns the kind of the result.
 tn_cuda_code_kind apply_options(const tn_cuda_compile_options* options, Compilation& job) {
   const tn_cuda_compile_options asked = read_request(options, "options");
-  check_flags(asked.flags, TN_CUDA_NO_CACHE);
-  if (asked.target < TN_CUDA_CUBIN || asked.target > TN_CUDA_LTOIR) {
+  check_flags(asked.flags, TN_CUDA_COMPILE_NO_CACHE);
+  if (asked.target < TN_CUDA_CODE_CUBIN || asked.target > TN_CUDA_CODE_LTOIR) {
     fail(TN_UNSUPPORTED, "the target must be a cubin, PTX or LTO-IR, not kind ", asked.target);
   }
   job.target = std::array{Target::cubin, Target::ptx, Target::ltoir}[asked.target];
   job.arch = chosen_arch(asked.arch);
   job.options = given_texts(asked.options, asked.option_count, "an option");
   job.name_expressions = given_texts(asked.names, asked.name_count, "a name expression");
-  job.cached = (asked.flags & TN_CUDA_NO_CACHE) == 0;
+  job.cached = (asked.flags & TN_CUDA_COMPILE_NO_CACHE) == 0;
   return asked.target;
 }
 

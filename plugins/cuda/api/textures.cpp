@@ -9,26 +9,27 @@ namespace {
 CUDA_TEXTURE_DESC describe_sampling(const tn_cuda_sampling* sampling, tn_cuda_format format,
                                     uint32_t levels) {
   const tn_cuda_sampling asked = read_request(sampling, "sampling");
-  check_flags(asked.flags, 2 * TN_CUDA_SEAMLESS_CUBEMAP - 1);
+  check_flags(asked.flags, 2 * TN_CUDA_SAMPLE_EXACT_TRILINEAR - 1);
   const auto has = [&](uint32_t flag) { return (asked.flags & flag) != 0; };
-  const bool floats = format == TN_CUDA_F16 || format == TN_CUDA_F32;
-  const bool normalized = has(TN_CUDA_NORMALIZED_COORDS) || levels != 0;
-  if (has(TN_CUDA_NORMALIZED_READ) && (format == TN_CUDA_U32 || format == TN_CUDA_I32)) {
+  const bool floats = format == TN_CUDA_FORMAT_F16 || format == TN_CUDA_FORMAT_F32;
+  const bool normalized = has(TN_CUDA_SAMPLE_NORMALIZED_COORDS) || levels != 0;
+  if (has(TN_CUDA_SAMPLE_NORMALIZED_READ) &&
+      (format == TN_CUDA_FORMAT_U32 || format == TN_CUDA_FORMAT_I32)) {
     fail(TN_INVALID_ARGUMENT, "32-bit integers cannot be read as normalised floats");
   }
-  if (has(TN_CUDA_LINEAR_FILTER | TN_CUDA_LINEAR_MIPMAPS) && !floats &&
-      !has(TN_CUDA_NORMALIZED_READ)) {
-    fail(TN_INVALID_ARGUMENT, "only floats are interpolated; add TN_CUDA_NORMALIZED_READ");
+  if (has(TN_CUDA_SAMPLE_LINEAR_FILTER | TN_CUDA_SAMPLE_LINEAR_MIPMAPS) && !floats &&
+      !has(TN_CUDA_SAMPLE_NORMALIZED_READ)) {
+    fail(TN_INVALID_ARGUMENT, "only floats are interpolated; add TN_CUDA_SAMPLE_NORMALIZED_READ");
   }
 
   CUDA_TEXTURE_DESC description{};
   for (int axis = 0; axis < 3; ++axis) {
     const tn_cuda_address_mode mode = asked.address[axis];
-    if (mode < TN_CUDA_CLAMP || mode > TN_CUDA_BORDER)
+    if (mode < TN_CUDA_ADDRESS_CLAMP || mode > TN_CUDA_ADDRESS_BORDER)
       fail(TN_UNSUPPORTED, "unknown address mode ", mode);
     // The GPU would clamp without a word.
-    if ((mode == TN_CUDA_WRAP || mode == TN_CUDA_MIRROR) && !normalized) {
-      fail(TN_INVALID_ARGUMENT, "wrapping and mirroring need TN_CUDA_NORMALIZED_COORDS");
+    if ((mode == TN_CUDA_ADDRESS_WRAP || mode == TN_CUDA_ADDRESS_MIRROR) && !normalized) {
+      fail(TN_INVALID_ARGUMENT, "wrapping and mirroring need TN_CUDA_SAMPLE_NORMALIZED_COORDS");
     }
     description.addressMode[axis] =
         std::array{CU_TR_ADDRESS_MODE_CLAMP, CU_TR_ADDRESS_MODE_WRAP, CU_TR_ADDRESS_MODE_MIRROR,
@@ -37,13 +38,13 @@ CUDA_TEXTURE_DESC describe_sampling(const tn_cuda_sampling* sampling, tn_cuda_fo
   const auto filter = [&](uint32_t flag) {
     return has(flag) ? CU_TR_FILTER_MODE_LINEAR : CU_TR_FILTER_MODE_POINT;
   };
-  description.filterMode = filter(TN_CUDA_LINEAR_FILTER);
-  description.mipmapFilterMode = filter(TN_CUDA_LINEAR_MIPMAPS);
-  description.flags = (floats || has(TN_CUDA_NORMALIZED_READ) ? 0 : CU_TRSF_READ_AS_INTEGER) |
-                      (normalized ? CU_TRSF_NORMALIZED_COORDINATES : 0) |
-                      (has(TN_CUDA_SRGB) ? CU_TRSF_SRGB : 0) |
-                      (has(TN_CUDA_EXACT_TRILINEAR) ? CU_TRSF_DISABLE_TRILINEAR_OPTIMIZATION : 0) |
-                      (has(TN_CUDA_SEAMLESS_CUBEMAP) ? CU_TRSF_SEAMLESS_CUBEMAP : 0);
+  description.filterMode = filter(TN_CUDA_SAMPLE_LINEAR_FILTER);
+  description.mipmapFilterMode = filter(TN_CUDA_SAMPLE_LINEAR_MIPMAPS);
+  description.flags =
+      (floats || has(TN_CUDA_SAMPLE_NORMALIZED_READ) ? 0 : CU_TRSF_READ_AS_INTEGER) |
+      (normalized ? CU_TRSF_NORMALIZED_COORDINATES : 0) |
+      (has(TN_CUDA_SAMPLE_SRGB) ? CU_TRSF_SRGB : 0) |
+      (has(TN_CUDA_SAMPLE_EXACT_TRILINEAR) ? CU_TRSF_DISABLE_TRILINEAR_OPTIMIZATION : 0);
   description.maxAnisotropy = asked.max_anisotropy;
   description.mipmapLevelBias = asked.level_bias;
   description.minMipmapLevelClamp = asked.min_level;
@@ -91,8 +92,8 @@ void texture_create(tn_cuda_array* array, const tn_cuda_sampling* sampling,
                              describe_sampling(sampling, array->spec.format, array->spec.levels));
 }
 
-void texture_over(tn_device* device, const tn_cuda_texels* texels, const tn_cuda_sampling* sampling,
-                  tn_cuda_texture** out_texture) {
+void texture_from_buffer(tn_device* device, const tn_cuda_texels* texels,
+                         const tn_cuda_sampling* sampling, tn_cuda_texture** out_texture) {
   const tn_cuda_texels asked = read_request(&TN_GIVEN(texels), "texels");
   if (asked.width == 0 || std::max({asked.width, asked.height, asked.pitch_bytes}) > INT32_MAX) {
     fail(TN_INVALID_ARGUMENT, "a texture needs a width, and its sizes must be under 2^31");

@@ -29,13 +29,13 @@ Compiled compile_afresh(const Compilation& compilation) {
     if (compilation.target != Target::cubin) {
       fail(TN_UNSUPPORTED, compilation.name, " is PTX, which compiles only to a cubin");
     }
-    return link_code({{compilation.name, TN_CUDA_PTX, compilation.source}}, compilation.arch,
+    return link_code({{compilation.name, TN_CUDA_CODE_PTX, compilation.source}}, compilation.arch,
                      Target::cubin, compilation.options);
   }
   Compiled compiled = compile_with_nvvm(compilation);
   if (compilation.target != Target::cubin) return compiled;
-  Compiled cubin = link_code({{compilation.name, TN_CUDA_PTX, compiled.code}}, compilation.arch,
-                             Target::cubin, {});
+  Compiled cubin = link_code({{compilation.name, TN_CUDA_CODE_PTX, compiled.code}},
+                             compilation.arch, Target::cubin, {});
   cubin.log.insert(0, compiled.log);
   return cubin;
 }

@@ -43,7 +43,7 @@ const std::string& linker_identity() { return opened<JitLink>().identity; }
 
 Compiled link_code(const std::vector<LinkInput>& inputs, const std::string& arch, Target target,
                    std::vector<std::string> options) {
-  const auto is_ltoir = [](const LinkInput& input) { return input.kind == TN_CUDA_LTOIR; };
+  const auto is_ltoir = [](const LinkInput& input) { return input.kind == TN_CUDA_CODE_LTOIR; };
   if (target == Target::ltoir ||
       (target == Target::ptx && !std::ranges::all_of(inputs, is_ltoir))) {
     fail(TN_UNSUPPORTED, "linking yields a cubin, or PTX if all of the inputs are LTO-IR");
@@ -68,7 +68,8 @@ Compiled link_code(const std::vector<LinkInput>& inputs, const std::string& arch
   check(api.Create(&linker, options.size(), c_strings(options).data()), "link with these options");
   for (const LinkInput& input : inputs) {
     check(api.AddData(linker, input_types[input.kind], input.code.c_str(),
-                      input.code.size() + (input.kind == TN_CUDA_PTX ? 1 : 0), input.name.c_str()),
+                      input.code.size() + (input.kind == TN_CUDA_CODE_PTX ? 1 : 0),
+                      input.name.c_str()),
           "take " + input.name);
   }
   check(api.Complete(linker), "link");

@@ -1,8 +1,11 @@
 #include "plugins/cuda/device/event.h"
 
+#include "common/structs.h"
+
 namespace tenon::cuda {
 
 unsigned driver_event_flags(uint32_t flags) {
+  check_flags(flags, TN_EVENT_TIMING | TN_EVENT_BLOCKING);
   return ((flags & TN_EVENT_TIMING) != 0 ? 0 : CU_EVENT_DISABLE_TIMING) |
          ((flags & TN_EVENT_BLOCKING) != 0 ? CU_EVENT_BLOCKING_SYNC : 0);
 }

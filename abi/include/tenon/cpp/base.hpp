@@ -6,14 +6,23 @@
 #include <concepts>
 #include <cstddef>
 #include <initializer_list>
+#include <iterator>
 #include <stdexcept>
 #include <string>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
+// Each minor version has a namespace of its own, such as tn::v1_0. Libraries that were built with
+// different versions of these headers then share no inline code when they meet in one process.
+#define TN_CPP_NAME_(major, minor) v##major##_##minor
+#define TN_CPP_NAME(major, minor) TN_CPP_NAME_(major, minor)
+#define TN_CPP_VERSION TN_CPP_NAME(TN_ABI_MAJOR, TN_ABI_MINOR)
+
 namespace tn {
 
-class Error : public std::runtime_error {
+// It stands outside that namespace and never changes, so that any version can catch it.
+class TN_API Error : public std::runtime_error {
  public:
   Error(tn_status status, const std::string& message)
       : std::runtime_error(message), status_(status) {}
@@ -22,6 +31,10 @@ class Error : public std::runtime_error {
  private:
   tn_status status_;
 };
+
+}  // namespace tn
+
+namespace tn::inline TN_CPP_VERSION {
 
 // Throws the failure of a C call.
 inline void check(tn_status status) {
@@ -147,4 +160,4 @@ inline uint32_t abi_version() { return tn_abi_version(); }
 inline const char* status_name(tn_status status) { return tn_status_name(status); }
 inline void set_log(tn_log_fn log, void* user = nullptr) { tn_set_log(log, user); }
 
-}  // namespace tn
+}  // namespace tn::inline TN_CPP_VERSION

@@ -5,7 +5,7 @@
 #include <tenon/stream.h>
 #include <tenon/cpp/base.hpp>
 
-namespace tn {
+namespace tn::inline TN_CPP_VERSION {
 
 struct RuntimeOptions {
   std::vector<std::string> directories = {};  // in place of the default ones
@@ -127,4 +127,4 @@ inline void Stream::wait(const Event& event) const {
   check(tn_stream_wait_event(get(), event.get()));
 }
 
-}  // namespace tn
+}  // namespace tn::inline TN_CPP_VERSION

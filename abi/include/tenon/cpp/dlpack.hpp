@@ -4,7 +4,7 @@
 #include <tenon/dlpack.h>
 #include <tenon/cpp/memory.hpp>
 
-namespace tn {
+namespace tn::inline TN_CPP_VERSION {
 
 inline Tensor from_dlpack(DLManagedTensorVersioned* managed, const Device& device = {}) {
   return Tensor::adopt(detail::result<tn_tensor*>(tn_tensor_from_dlpack, device.get(), managed));
@@ -24,4 +24,4 @@ inline DLManagedTensor* to_legacy_dlpack(const Tensor& tensor, const Stream& str
   return managed;
 }
 
-}  // namespace tn
+}  // namespace tn::inline TN_CPP_VERSION

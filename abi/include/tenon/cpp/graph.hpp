@@ -4,7 +4,7 @@
 #include <tenon/ops.h>
 #include <tenon/cpp/memory.hpp>
 
-namespace tn {
+namespace tn::inline TN_CPP_VERSION {
 
 class Graph;
 
@@ -142,4 +142,4 @@ inline Value Value::named(Text name) const {
   return detail::apply(tn_value_set_name, *this, name.get());
 }
 
-}  // namespace tn
+}  // namespace tn::inline TN_CPP_VERSION

@@ -6,7 +6,7 @@
 #include <tenon/cpp/device.hpp>
 #include <tenon/cpp/types.hpp>
 
-namespace tn {
+namespace tn::inline TN_CPP_VERSION {
 
 struct BufferOptions {
   tn_memory_kind kind = TN_MEMORY_DEVICE;
@@ -19,10 +19,15 @@ class Buffer : public Handle<Buffer, tn_buffer, tn_buffer_retain, tn_buffer_rele
   Buffer(const Device& device, uint64_t bytes, const BufferOptions& options = {}) {
     check(tn_buffer_create(device.get(), options.kind, bytes, options.stream.get(), out()));
   }
-  static Buffer wrap(const Device& device, void* address, uint64_t bytes,
+
+  // Through a pointer to const, the buffer is read-only.
+  template <class T>
+  static Buffer wrap(const Device& device, T* address, uint64_t bytes,
                      tn_release_fn release = nullptr, void* owner = nullptr) {
-    return adopt(
-        detail::result<tn_buffer*>(tn_buffer_wrap, device.get(), address, bytes, release, owner));
+    const uint32_t flags = std::is_const_v<T> ? uint32_t{TN_BUFFER_READ_ONLY} : 0U;
+    void* memory = const_cast<std::remove_const_t<T>*>(address);
+    return adopt(detail::result<tn_buffer*>(tn_buffer_wrap, device.get(), memory, bytes, flags,
+                                            release, owner));
   }
 
   Device device() const { return Device::share(tn_buffer_device(get())); }
@@ -139,9 +144,15 @@ class Tensor : public Handle<Tensor, tn_tensor, tn_tensor_retain, tn_tensor_rele
                                             strides.size() != 0 ? strides.data() : nullptr));
   }
 
-  // A contiguous tensor over memory that outlives it, without a copy.
-  static Tensor wrap(const Device& device, void* address, Type type, Dims shape) {
+  // A contiguous tensor over memory that outlives it, without a copy; read-only if T is const.
+  template <class T>
+  static Tensor wrap(const Device& device, T* address, Type type, Dims shape) {
     return view(Buffer::wrap(device, address, type_bytes(type, shape)), 0, type, shape);
+  }
+
+  // The `count` elements from `start` on one axis, over the same memory.
+  Tensor narrow(int32_t axis, int64_t start, int64_t count) const {
+    return adopt(detail::result<tn_tensor*>(tn_tensor_narrow, get(), axis, start, count));
   }
 
   tn_tensor_info info() const { return detail::result<tn_tensor_info>(tn_tensor_describe, get()); }
@@ -206,4 +217,4 @@ class Constant : public Handle<Constant, tn_constant, tn_constant_retain, tn_con
   }
 };
 
-}  // namespace tn
+}  // namespace tn::inline TN_CPP_VERSION

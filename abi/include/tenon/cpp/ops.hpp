@@ -3,7 +3,7 @@
 
 #include <tenon/cpp/graph.hpp>
 
-namespace tn {
+namespace tn::inline TN_CPP_VERSION {
 
 // One axis, a list of them, or with {} all.
 struct Axes : List<int32_t> {
@@ -280,51 +280,51 @@ inline Value rope(Value x, Value positions, const RopeOptions& options = {}) {
 // ---- Signals and images ----
 
 // {height, width}, or one number for every spatial axis.
-struct Pair {
-  Pair(int64_t both = 0) : values{both, both} {}  // NOLINT(google-explicit-constructor)
-  Pair(int64_t height, int64_t width) : values{height, width} {}
-  int64_t values[2];
+struct PerAxis {
+  PerAxis(int64_t all = 0) : values{all, all, all} {}  // NOLINT(google-explicit-constructor)
+  PerAxis(int64_t height, int64_t width) : values{height, width, 0} {}
+  int64_t values[3];
 };
 
-struct Window {
-  Pair stride = {};
-  Pair padding = {};
-  Pair dilation = {};
-  Pair output_padding = {};
+struct WindowOptions {
+  PerAxis stride = {};
+  PerAxis padding = {};
+  PerAxis dilation = {};
+  PerAxis output_padding = {};
   uint32_t groups = 0;
 };
 
 namespace detail {
 
 template <class Op, class Second>
-Value windowed(Op op, Value x, Second second, const Window& window) {
-  tn_window raw{sizeof raw, window.groups, {}, {}, {}, {}};
-  for (int i = 0; i < 2; ++i) {
-    raw.stride[i] = window.stride.values[i];
-    raw.padding[i] = window.padding.values[i];
-    raw.dilation[i] = window.dilation.values[i];
-    raw.output_padding[i] = window.output_padding.values[i];
+Value windowed(Op op, Value x, Second second, const WindowOptions& options) {
+  tn_window_options raw{sizeof raw, options.groups, {}, {}, {}, {}};
+  for (int i = 0; i < 3; ++i) {
+    raw.stride[i] = options.stride.values[i];
+    raw.padding[i] = options.padding.values[i];
+    raw.dilation[i] = options.dilation.values[i];
+    raw.output_padding[i] = options.output_padding.values[i];
   }
   return apply(op, x, second, &raw);
 }
 
 }  // namespace detail
 
-inline Value conv(Value x, Value weights, const Window& window = {}) {
-  return detail::windowed(tn_conv, x, weights.get(), window);
+inline Value conv(Value x, Value weights, const WindowOptions& options = {}) {
+  return detail::windowed(tn_conv, x, weights.get(), options);
 }
-inline Value conv_transpose(Value x, Value weights, const Window& window = {}) {
-  return detail::windowed(tn_conv_transpose, x, weights.get(), window);
+inline Value conv_transpose(Value x, Value weights, const WindowOptions& options = {}) {
+  return detail::windowed(tn_conv_transpose, x, weights.get(), options);
 }
-inline Value max_pool(Value x, Pair kernel, const Window& window = {}) {
-  return detail::windowed(tn_max_pool, x, kernel.values, window);
+inline Value max_pool(Value x, PerAxis kernel, const WindowOptions& options = {}) {
+  return detail::windowed(tn_max_pool, x, kernel.values, options);
 }
-inline Value mean_pool(Value x, Pair kernel, const Window& window = {}) {
-  return detail::windowed(tn_mean_pool, x, kernel.values, window);
+inline Value mean_pool(Value x, PerAxis kernel, const WindowOptions& options = {}) {
+  return detail::windowed(tn_mean_pool, x, kernel.values, options);
 }
 inline Value resize(Value x, int64_t height, int64_t width,
                     tn_resize_mode mode = TN_RESIZE_NEAREST) {
   return detail::apply(tn_resize, x, height, width, mode);
 }
 
-}  // namespace tn
+}  // namespace tn::inline TN_CPP_VERSION

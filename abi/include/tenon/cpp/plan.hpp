@@ -4,9 +4,10 @@
 #include <tenon/plan.h>
 #include <tenon/cpp/graph.hpp>
 
+#include <exception>
 #include <string_view>
 
-namespace tn {
+namespace tn::inline TN_CPP_VERSION {
 
 class Arena : public Handle<Arena, tn_arena, tn_arena_retain, tn_arena_release> {
  public:
@@ -42,7 +43,7 @@ inline const tn_binding* raw_bindings(Bindings bindings) {
 // The tensors that a run created, as pairs of name and tensor in the graph's order.
 class Results {
  public:
-  const Tensor& operator[](std::string_view name) const {
+  Tensor operator[](std::string_view name) const {
     for (const auto& item : items_) {
       if (item.first == name) return item.second;
     }
@@ -103,14 +104,22 @@ class Plan : public Handle<Plan, tn_plan, tn_plan_retain, tn_plan_release> {
 
   // Runs with every output bound, and times each group.
   std::vector<GroupProfile> profile(Bindings bindings) const {
-    std::vector<GroupProfile> groups;
-    const auto keep = [](void* all, const tn_group_profile* group) {
-      static_cast<std::vector<GroupProfile>*>(all)->push_back({Device::share(group->device),
-                                                               group->label, group->bytes,
-                                                               group->operations, group->seconds});
+    struct Kept {
+      std::vector<GroupProfile> groups;
+      std::exception_ptr failure;  // which must not unwind through the library
+    } kept;
+    const auto keep = [](void* user, const tn_group_profile* group) noexcept {
+      Kept& all = *static_cast<Kept*>(user);
+      try {
+        all.groups.push_back({Device::share(group->device), group->label, group->bytes,
+                              group->operations, group->seconds});
+      } catch (...) {
+        all.failure = std::current_exception();
+      }
     };
-    check(tn_plan_profile(get(), detail::raw_bindings(bindings), bindings.size(), keep, &groups));
-    return groups;
+    check(tn_plan_profile(get(), detail::raw_bindings(bindings), bindings.size(), keep, &kept));
+    if (kept.failure) std::rethrow_exception(kept.failure);
+    return std::move(kept.groups);
   }
 
   Tensor create_output(Text name, Bindings bindings = {}) const {
@@ -163,4 +172,9 @@ inline Results compute(const Graph& graph, const Device& device, Bindings bindin
   return Plan(graph, device).run(bindings);
 }
 
-}  // namespace tn
+// Computes a value of constants now, and makes it a constant on `device`.
+inline Value precompute(Value x, const Device& device) {
+  return detail::apply(tn_precompute, x, device.get());
+}
+
+}  // namespace tn::inline TN_CPP_VERSION

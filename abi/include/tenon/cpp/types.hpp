@@ -5,7 +5,7 @@
 #include <tenon/types.h>
 #include <tenon/cpp/base.hpp>
 
-namespace tn {
+namespace tn::inline TN_CPP_VERSION {
 
 using Type = tn_type;
 inline constexpr Type f32 = TN_F32, f16 = TN_F16, bf16 = TN_BF16;
@@ -28,7 +28,7 @@ inline Type find_type(Text name) { return detail::result<Type>(tn_type_find, nam
 inline int64_t block_size(Type type) { return tn_type_block_size(type); }
 inline int64_t block_bytes(Type type) { return tn_type_block_bytes(type); }
 inline bool is_quantized(Type type) { return tn_type_is_quantized(type) != 0; }
-inline bool is_float(Type type) { return type == f32 || type == f16 || type == bf16; }
+inline bool is_float(Type type) { return tn_type_is_float(type) != 0; }
 inline uint64_t type_bytes(Type type, Dims shape) {
   return detail::result<uint64_t>(tn_type_bytes, type, shape.size(), shape.data());
 }
@@ -49,4 +49,4 @@ void check_element(Type type) {
 }
 
 }  // namespace detail
-}  // namespace tn
+}  // namespace tn::inline TN_CPP_VERSION

@@ -35,8 +35,8 @@ TN_API tn_status tn_cuda_gpu_attribute(tn_runtime* runtime, uint32_t index, cons
                                        int64_t* out_value);
 
 /* The names in turn, then NULL. They last as long as the process. */
-TN_API tn_status tn_cuda_attribute_name(tn_runtime* runtime, uint32_t position,
-                                        const char** out_name);
+TN_API tn_status tn_cuda_gpu_attribute_name(tn_runtime* runtime, uint32_t position,
+                                            const char** out_name);
 
 /* From NVML. Where that is missing, this call does open the primary context for a moment. */
 TN_API tn_status tn_cuda_gpu_free_memory(tn_runtime* runtime, uint32_t index, uint64_t* out_bytes);

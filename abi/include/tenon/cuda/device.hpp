@@ -4,7 +4,7 @@
 #include <tenon/cuda.h>
 #include <tenon/cpp/memory.hpp>
 
-namespace tn::cuda {
+namespace tn::inline TN_CPP_VERSION::cuda {
 
 // A GPU that need not be open: nothing here but open() creates a context.
 class Gpu {
@@ -25,7 +25,7 @@ class Gpu {
   }
   static std::vector<std::string> attribute_names(const Runtime& runtime = {}) {
     std::vector<std::string> names;
-    while (const auto* name = detail::result<const char*>(tn_cuda_attribute_name, runtime.get(),
+    while (const auto* name = detail::result<const char*>(tn_cuda_gpu_attribute_name, runtime.get(),
                                                           static_cast<uint32_t>(names.size()))) {
       names.emplace_back(name);
     }
@@ -154,7 +154,7 @@ struct SharedEvent {
 inline SharedEvent create_shared_event(const Device& device, bool blocking = false) {
   tn_cuda_event_token token{};
   auto* event = detail::result<tn_event*>(tn_cuda_event_create_shared, device.get(),
-                                          blocking ? TN_EVENT_BLOCKING : 0, &token);
+                                          blocking ? uint32_t{TN_EVENT_BLOCKING} : 0U, &token);
   return {Event::adopt(event), token};
 }
 inline Event import_event(const Device& device, const tn_cuda_event_token& token) {
@@ -193,4 +193,4 @@ inline void set_memory(const Device& device, const Memory& resource) {
   check(tn_cuda_device_set_memory(device.get(), resource.get()));
 }
 
-}  // namespace tn::cuda
+}  // namespace tn::inline TN_CPP_VERSION::cuda

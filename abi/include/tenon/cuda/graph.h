@@ -31,9 +31,9 @@ TN_API tn_status tn_cuda_builder_condition(tn_cuda_builder* builder, uint32_t in
 
 typedef int32_t tn_cuda_branch_kind;
 enum {
-  TN_CUDA_IF = 1,    /* body 0 if the condition is not 0; else body 1, if there are two */
-  TN_CUDA_WHILE = 2, /* the one body, for as long as it is not 0 */
-  TN_CUDA_SWITCH = 3 /* the body that it numbers, if there is one */
+  TN_CUDA_BRANCH_IF = 1,    /* body 0 if the condition is not 0; else body 1, if there are two */
+  TN_CUDA_BRANCH_WHILE = 2, /* the one body, for as long as it is not 0 */
+  TN_CUDA_BRANCH_SWITCH = 3 /* the body that it numbers, if there is one */
 };
 
 /* Adds a conditional node, and gives `count` builders for its bodies, which take no host calls.

@@ -4,7 +4,7 @@
 #include <tenon/cuda.h>
 #include <tenon/cpp/device.hpp>
 
-namespace tn::cuda {
+namespace tn::inline TN_CPP_VERSION::cuda {
 
 class Builder
     : public Handle<Builder, tn_cuda_builder, tn_cuda_builder_retain, tn_cuda_builder_release> {
@@ -24,11 +24,13 @@ class Builder
   uint64_t condition(uint32_t initial = 0) const {
     return detail::result<uint64_t>(tn_cuda_builder_condition, get(), initial);
   }
-  Builder if_then(uint64_t handle) const { return branch(TN_CUDA_IF, handle, 1)[0]; }
-  std::vector<Builder> if_else(uint64_t handle) const { return branch(TN_CUDA_IF, handle, 2); }
-  Builder while_loop(uint64_t handle) const { return branch(TN_CUDA_WHILE, handle, 1)[0]; }
+  Builder if_then(uint64_t handle) const { return branch(TN_CUDA_BRANCH_IF, handle, 1)[0]; }
+  std::vector<Builder> if_else(uint64_t handle) const {
+    return branch(TN_CUDA_BRANCH_IF, handle, 2);
+  }
+  Builder while_loop(uint64_t handle) const { return branch(TN_CUDA_BRANCH_WHILE, handle, 1)[0]; }
   std::vector<Builder> switch_on(uint64_t handle, uint16_t cases) const {
-    return branch(TN_CUDA_SWITCH, handle, cases);
+    return branch(TN_CUDA_BRANCH_SWITCH, handle, cases);
   }
 
   // Returns the CUgraph.
@@ -58,4 +60,4 @@ class Graph : public Handle<Graph, tn_cuda_graph, tn_cuda_graph_retain, tn_cuda_
   void* native() const { return detail::result<void*>(tn_cuda_graph_native, get()); }
 };
 
-}  // namespace tn::cuda
+}  // namespace tn::inline TN_CPP_VERSION::cuda

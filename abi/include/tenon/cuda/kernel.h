@@ -34,8 +34,9 @@ TN_API tn_status tn_cuda_kernel_set_attribute(tn_cuda_kernel* kernel, const char
                                               int64_t value);
 
 enum {
-  TN_CUDA_COOPERATIVE = 1, /* all blocks are resident at once, and may wait for each other */
-  TN_CUDA_DEPENDENT = 2    /* it may start before the kernel ahead of it ends (sm_90 and later) */
+  TN_CUDA_LAUNCH_COOPERATIVE = 1, /* all blocks are resident at once, and may wait for each other */
+  TN_CUDA_LAUNCH_DEPENDENT =
+      2 /* it may start before the kernel ahead of it ends (sm_90 and later) */
 };
 
 /* In grid, block and cluster, a y or z of 0 is 1. */

@@ -6,7 +6,7 @@
 #include <tenon/cuda/texture.hpp>
 #include <type_traits>
 
-namespace tn::cuda {
+namespace tn::inline TN_CPP_VERSION::cuda {
 
 struct Dim3 {
   Dim3() = default;
@@ -21,7 +21,7 @@ struct Launch {
   Dim3 block = {};
   Dim3 cluster = {};
   uint32_t shared_bytes = 0;
-  uint32_t flags = 0;  // TN_CUDA_COOPERATIVE, TN_CUDA_DEPENDENT
+  uint32_t flags = 0;  // TN_CUDA_LAUNCH_COOPERATIVE, TN_CUDA_LAUNCH_DEPENDENT
 
   tn_cuda_launch raw() const {
     return {sizeof(tn_cuda_launch),
@@ -111,4 +111,4 @@ class Kernel
   }
 };
 
-}  // namespace tn::cuda
+}  // namespace tn::inline TN_CPP_VERSION::cuda

@@ -15,13 +15,13 @@ enum {
 
 typedef int32_t tn_cuda_code_kind;
 enum {
-  TN_CUDA_CUBIN = 0,
-  TN_CUDA_PTX = 1,
-  TN_CUDA_LTOIR = 2,
+  TN_CUDA_CODE_CUBIN = 0,
+  TN_CUDA_CODE_PTX = 1,
+  TN_CUDA_CODE_LTOIR = 2,
   /* These come only from bytes and files. */
-  TN_CUDA_FATBIN = 3,
-  TN_CUDA_HOST_OBJECT = 4,
-  TN_CUDA_HOST_LIBRARY = 5
+  TN_CUDA_CODE_FATBIN = 3,
+  TN_CUDA_CODE_HOST_OBJECT = 4,
+  TN_CUDA_CODE_HOST_LIBRARY = 5
 };
 
 /* What `#include "name"` finds. This struct never grows. */
@@ -48,7 +48,7 @@ TN_API tn_status tn_cuda_program_wrap(tn_runtime* runtime, tn_cuda_language lang
                                       tn_release_fn release, void* owner,
                                       tn_cuda_program** out_program);
 
-enum { TN_CUDA_NO_CACHE = 1 };
+enum { TN_CUDA_COMPILE_NO_CACHE = 1 };
 
 typedef struct tn_cuda_compile_options {
   uint32_t size;

@@ -5,10 +5,10 @@
 #include <string_view>
 #include <tenon/cpp/device.hpp>
 
-namespace tn::cuda {
+namespace tn::inline TN_CPP_VERSION::cuda {
 
 struct CompileOptions {
-  tn_cuda_code_kind target = TN_CUDA_CUBIN;
+  tn_cuda_code_kind target = TN_CUDA_CODE_CUBIN;
   std::string arch = {};  // empty for the current GPU's
   std::vector<std::string> options = {};
   std::vector<std::string> names = {};
@@ -23,7 +23,7 @@ struct CompileOptions {
     }
     const tn_cuda_compile_options raw{sizeof raw,
                                       target,
-                                      cache ? 0U : uint32_t{TN_CUDA_NO_CACHE},
+                                      cache ? 0U : uint32_t{TN_CUDA_COMPILE_NO_CACHE},
                                       arch.empty() ? nullptr : arch.c_str(),
                                       texts.data(),
                                       options.size(),
@@ -112,4 +112,4 @@ class Program
   void* native() const { return detail::result<void*>(tn_cuda_program_native, get()); }
 };
 
-}  // namespace tn::cuda
+}  // namespace tn::inline TN_CPP_VERSION::cuda

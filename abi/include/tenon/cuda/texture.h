@@ -11,14 +11,14 @@ TN_BEGIN_DECLS
 /* The type of each of a texel's 1, 2 or 4 channels. */
 typedef int32_t tn_cuda_format;
 enum {
-  TN_CUDA_U8 = 1,
-  TN_CUDA_U16 = 2,
-  TN_CUDA_U32 = 3,
-  TN_CUDA_I8 = 8,
-  TN_CUDA_I16 = 9,
-  TN_CUDA_I32 = 10,
-  TN_CUDA_F16 = 16,
-  TN_CUDA_F32 = 32
+  TN_CUDA_FORMAT_U8 = 1,
+  TN_CUDA_FORMAT_U16 = 2,
+  TN_CUDA_FORMAT_U32 = 3,
+  TN_CUDA_FORMAT_I8 = 8,
+  TN_CUDA_FORMAT_I16 = 9,
+  TN_CUDA_FORMAT_I32 = 10,
+  TN_CUDA_FORMAT_F16 = 16,
+  TN_CUDA_FORMAT_F32 = 32
 };
 
 enum { TN_CUDA_ARRAY_SURFACE = 1 /* surfaces can be made of it */ };
@@ -58,16 +58,20 @@ TN_API tn_status tn_cuda_array_copy_to(tn_cuda_array* array, tn_buffer* buffer, 
 
 /* What lies outside a texture. WRAP and MIRROR need normalised coordinates. */
 typedef int32_t tn_cuda_address_mode;
-enum { TN_CUDA_CLAMP = 0, TN_CUDA_WRAP = 1, TN_CUDA_MIRROR = 2, TN_CUDA_BORDER = 3 };
+enum {
+  TN_CUDA_ADDRESS_CLAMP = 0,
+  TN_CUDA_ADDRESS_WRAP = 1,
+  TN_CUDA_ADDRESS_MIRROR = 2,
+  TN_CUDA_ADDRESS_BORDER = 3
+};
 
 enum {
-  TN_CUDA_LINEAR_FILTER = 1,     /* interpolate between texels; reads must yield floats */
-  TN_CUDA_LINEAR_MIPMAPS = 2,    /* and between levels */
-  TN_CUDA_NORMALIZED_COORDS = 4, /* from 0 to 1, as they always are with mipmaps */
-  TN_CUDA_NORMALIZED_READ = 8,   /* 8- and 16-bit integers read as floats of at most 1 */
-  TN_CUDA_SRGB = 16,             /* convert to linear light on reading */
-  TN_CUDA_EXACT_TRILINEAR = 32,  /* turn the GPU's trilinear shortcut off */
-  TN_CUDA_SEAMLESS_CUBEMAP = 64
+  TN_CUDA_SAMPLE_LINEAR_FILTER = 1,     /* interpolate between texels; reads must yield floats */
+  TN_CUDA_SAMPLE_LINEAR_MIPMAPS = 2,    /* and between levels */
+  TN_CUDA_SAMPLE_NORMALIZED_COORDS = 4, /* from 0 to 1, as they always are with mipmaps */
+  TN_CUDA_SAMPLE_NORMALIZED_READ = 8,   /* 8- and 16-bit integers read as floats of at most 1 */
+  TN_CUDA_SAMPLE_SRGB = 16,             /* convert to linear light on reading */
+  TN_CUDA_SAMPLE_EXACT_TRILINEAR = 32   /* turn the GPU's trilinear shortcut off */
 };
 
 typedef struct tn_cuda_sampling {
@@ -85,7 +89,8 @@ TN_API tn_status tn_cuda_texture_create(tn_cuda_array* array, const tn_cuda_samp
                                         tn_cuda_texture** out_texture);
 
 /* Texels in a buffer: `width` in a line, for tex1Dfetch(), or with a height in rows, for tex2D().
- * The GPU's attributes texture_alignment and texture_pitch_alignment bind offset and pitch. */
+ * The GPU's attributes texture_alignment and texture_pitch_alignment bind offset and pitch. A line
+ * takes no filter and no address mode. */
 typedef struct tn_cuda_texels {
   uint32_t size;
   tn_cuda_format format;
@@ -97,9 +102,9 @@ typedef struct tn_cuda_texels {
   uint64_t pitch_bytes; /* from row to row; 0 for packed rows */
 } tn_cuda_texels;
 
-TN_API tn_status tn_cuda_texture_over(tn_device* device, const tn_cuda_texels* texels,
-                                      const tn_cuda_sampling* sampling,
-                                      tn_cuda_texture** out_texture);
+TN_API tn_status tn_cuda_texture_from_buffer(tn_device* device, const tn_cuda_texels* texels,
+                                             const tn_cuda_sampling* sampling,
+                                             tn_cuda_texture** out_texture);
 
 /* Lets kernels read and write a plain array or a level, which has TN_CUDA_ARRAY_SURFACE. */
 TN_API tn_status tn_cuda_surface_create(tn_cuda_array* array, tn_cuda_surface** out_surface);

@@ -5,10 +5,10 @@
 #include <array>
 #include <tenon/cpp/memory.hpp>
 
-namespace tn::cuda {
+namespace tn::inline TN_CPP_VERSION::cuda {
 
 struct ArraySpec {
-  tn_cuda_format format = TN_CUDA_F32;
+  tn_cuda_format format = TN_CUDA_FORMAT_F32;
   uint32_t channels = 1;
   uint32_t width = 0;
   uint32_t height = 0;
@@ -56,7 +56,7 @@ class Array : public Handle<Array, tn_cuda_array, tn_cuda_array_retain, tn_cuda_
 };
 
 struct Sampling {
-  uint32_t flags = 0;  // TN_CUDA_LINEAR_FILTER and the like
+  uint32_t flags = 0;  // TN_CUDA_SAMPLE_LINEAR_FILTER and the like
   std::array<tn_cuda_address_mode, 3> address = {};
   uint32_t max_anisotropy = 0;
   float level_bias = 0;
@@ -77,7 +77,7 @@ struct Sampling {
 };
 
 struct Texels {
-  tn_cuda_format format = TN_CUDA_F32;
+  tn_cuda_format format = TN_CUDA_FORMAT_F32;
   uint64_t channels = 1;
   uint64_t width = 0;
   uint64_t height = 0;
@@ -97,7 +97,7 @@ class Texture
     const tn_cuda_texels layout{sizeof layout,   texels.format, buffer.get(),  texels.offset,
                                 texels.channels, texels.width,  texels.height, texels.pitch_bytes};
     const tn_cuda_sampling raw = sampling.raw();
-    check(tn_cuda_texture_over(tn_buffer_device(buffer.get()), &layout, &raw, out()));
+    check(tn_cuda_texture_from_buffer(tn_buffer_device(buffer.get()), &layout, &raw, out()));
   }
 
   uint64_t native() const { return detail::result<uint64_t>(tn_cuda_texture_native, get()); }
@@ -112,4 +112,4 @@ class Surface
   uint64_t native() const { return detail::result<uint64_t>(tn_cuda_surface_native, get()); }
 };
 
-}  // namespace tn::cuda
+}  // namespace tn::inline TN_CPP_VERSION::cuda

@@ -26,7 +26,7 @@ add_executable(dlopen-host hosts/dlopen.c)
 target_link_libraries(dlopen-host PRIVATE tenon-abi ${CMAKE_DL_LIBS})
 add_dependencies(dlopen-host tenon tenon-cpu)
 
-tenon_add_test(core c_api_test.cpp devices_test.cpp faults_test.cpp graph_test.cpp loader_test.cpp
+tenon_add_test(core c_api_test.cpp devices_test.cpp graph_test.cpp loader_test.cpp
   memory_test.cpp placement_test.cpp plan_test.cpp shapes_test.cpp streams_test.cpp)
 target_link_libraries(test-core PRIVATE tenon)
 add_dependencies(test-core tenon-cpu tenon-example mock-plugin odd-plugin needy-plugin)

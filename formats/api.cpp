@@ -1,8 +1,8 @@
 // The C API: checks of arguments, and exceptions turned into statuses.
 #include <algorithm>
 #include <atomic>
-#include <cstring>
 
+#include "common/structs.h"
 #include "formats/file.h"
 #include "formats/gguf_writer.h"
 
@@ -18,6 +18,8 @@ struct tn_writer : tenon::formats::GgufWriter {
 namespace {
 
 using tenon::fail;
+using tenon::read_request;
+using tenon::write_reply;
 
 // Runs `body` if none of `needed` is NULL.
 template <class Body>
@@ -28,32 +30,6 @@ tn_status call(const char* function, std::initializer_list<const void*> needed, 
     }
     body();
   });
-}
-
-template <class Struct>
-void check_struct_size(const Struct& given) {
-  if (given.size >= sizeof(Struct)) return;
-  fail(TN_INVALID_ARGUMENT, "a struct's size is ", given.size, "; set it to the struct's sizeof");
-}
-
-// A caller built for a later version may pass a longer struct, if it asks for nothing new.
-template <class Struct>
-const Struct& request(const Struct* given) {
-  check_struct_size(*given);
-  const auto* bytes = reinterpret_cast<const char*>(given);
-  if (std::any_of(bytes + sizeof(Struct), bytes + given->size,
-                  [](char byte) { return byte != 0; })) {
-    fail(TN_UNSUPPORTED, "a struct sets fields that this version of Tenon does not know");
-  }
-  return *given;
-}
-
-template <class Struct>
-void reply(Struct* out, Struct value) {
-  check_struct_size(*out);
-  value.size = out->size;
-  std::memset(out, 0, value.size);
-  *out = value;
 }
 
 template <class List>
@@ -81,21 +57,25 @@ void tn_file_release(tn_file* file) {
 
 tn_status tn_file_describe(const tn_file* file, tn_file_info* out_info) {
   return call(__func__, {file, out_info}, [&] {
-    reply(out_info, {0, file->format(), file->metadata().size(), file->tensors().size(),
-                     file->paths().size(), file->paths().data()});
+    write_reply(out_info,
+                {0, file->format(), file->metadata().size(), file->tensors().size(),
+                 file->paths().size(), file->paths().data()},
+                "out_info");
   });
 }
 
 tn_status tn_file_meta_at(const tn_file* file, uint64_t index, tn_meta* out_meta) {
   return call(__func__, {file, out_meta},
-              [&] { reply(out_meta, *item_at(file, file->metadata(), index)); });
+              [&] { write_reply(out_meta, *item_at(file, file->metadata(), index), "out_meta"); });
 }
 
 tn_status tn_file_tensor_at(const tn_file* file, uint64_t index, tn_file_tensor* out_tensor) {
   return call(__func__, {file, out_tensor}, [&] {
     const auto& tensor = item_at(file, file->tensors(), index);
-    reply(out_tensor, {0, tensor.type->type, tensor.name.c_str(), tensor.type->name,
-                       tensor.shape.size(), tensor.shape.data(), tensor.data, tensor.bytes});
+    write_reply(out_tensor,
+                {0, tensor.type->type, tensor.name.c_str(), tensor.type->name, tensor.shape.size(),
+                 tensor.shape.data(), tensor.data, tensor.bytes},
+                "out_tensor");
   });
 }
 
@@ -109,19 +89,19 @@ int64_t tn_file_find_tensor(const tn_file* file, const char* name) {
 
 tn_status tn_writer_create(const char* path, const tn_writer_options* options,
                            tn_writer** out_writer) {
-  return call(__func__, {path, out_writer}, [&] {
-    *out_writer = new tn_writer(path, options != nullptr ? request(options) : tn_writer_options{});
-  });
+  return call(__func__, {path, out_writer},
+              [&] { *out_writer = new tn_writer(path, read_request(options, "options")); });
 }
 
 void tn_writer_release(tn_writer* writer) { delete writer; }
 
 tn_status tn_writer_set_meta(tn_writer* writer, const tn_meta* meta) {
-  return call(__func__, {writer, meta}, [&] { writer->set_meta(request(meta)); });
+  return call(__func__, {writer, meta}, [&] { writer->set_meta(read_request(meta, "meta")); });
 }
 
 tn_status tn_writer_add_tensor(tn_writer* writer, const tn_file_tensor* tensor) {
-  return call(__func__, {writer, tensor}, [&] { writer->add_tensor(request(tensor)); });
+  return call(__func__, {writer, tensor},
+              [&] { writer->add_tensor(read_request(tensor, "tensor")); });
 }
 
 tn_status tn_writer_write(tn_writer* writer, const void* data, uint64_t bytes) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/structs.h"
 #include "formats/caps.h"
 
 namespace tenon::formats {
@@ -19,10 +20,9 @@ void put_text(std::string& out, std::string_view text) {
 
 void put_value(std::string& out, const tn_meta* meta, const std::string& subject, int depth) {
   const bool is_sound =
-      meta != nullptr && meta->size >= sizeof(tn_meta) && element_bytes(meta->type) != 0 &&
-      (meta->data != nullptr || meta->count == 0) &&
+      element_bytes(meta->type) != 0 && (meta->data != nullptr || meta->count == 0) &&
       (meta->is_array != 0 || (meta->count == 1 && meta->type != TN_META_ARRAY && depth == 0));
-  if (!is_sound) fail(TN_INVALID_ARGUMENT, subject, " has a wrong size, type, count or data");
+  if (!is_sound) fail(TN_INVALID_ARGUMENT, subject, " has a wrong type, count or data");
   if (depth == max_nesting || meta->count > max_array_bytes / element_bytes(meta->type)) {
     fail(TN_INVALID_ARGUMENT, subject, " is too long or nests too deep to be read again");
   }
@@ -40,7 +40,8 @@ void put_value(std::string& out, const tn_meta* meta, const std::string& subject
   } else if (meta->type == TN_META_ARRAY) {
     for (const tn_meta* inner :
          std::span(static_cast<const tn_meta* const*>(meta->data), meta->count)) {
-      put_value(out, inner, subject, depth + 1);
+      const tn_meta known = read_request(inner, "an inner array");
+      put_value(out, &known, subject, depth + 1);
     }
   } else {
     out.append(static_cast<const char*>(meta->data), meta->count * element_bytes(meta->type));

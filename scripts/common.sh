@@ -6,7 +6,10 @@ build_packages=(
   libcli11-dev libdlpack-dev libfmt-dev libhwy-dev libpcre2-dev libutf8proc-dev libxxhash-dev
   nlohmann-json3-dev
 )
-test_packages=(bash-completion binutils groff-base libbenchmark-dev libgmock-dev libgtest-dev librapidcheck-dev)
+test_packages=(
+  abigail-tools bash-completion binutils clang groff-base
+  libbenchmark-dev libgmock-dev libgtest-dev librapidcheck-dev
+)
 lint_packages=(clang-format clang-tidy git python3-venv shellcheck)
 download_packages=(ca-certificates curl)
 

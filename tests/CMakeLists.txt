@@ -1,6 +1,7 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
+add_subdirectory(abi)
 add_subdirectory(core)
 add_subdirectory(sdk)
 add_subdirectory(cpu)

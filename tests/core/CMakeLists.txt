@@ -39,37 +39,6 @@ target_compile_definitions(test-core PRIVATE
 add_test(NAME process.static_objects COMMAND exit-host $<TARGET_FILE:mock-plugin>)
 set_tests_properties(process.static_objects PROPERTIES FAIL_REGULAR_EXPRESSION ".")
 add_test(NAME process.dlopen COMMAND dlopen-host $<TARGET_FILE:tenon>)
-add_test(NAME abi.headers COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/headers.sh
-  ${PROJECT_SOURCE_DIR}/abi/include ${CMAKE_C_COMPILER} ${CMAKE_CXX_COMPILER})
-add_test(NAME abi.exports COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/exports.sh
-  ${PROJECT_SOURCE_DIR}/abi/include $<TARGET_FILE:tenon> ${CMAKE_C_COMPILER})
-
-# The samples of one language in a page of the manual, in order, as the body of a test program.
-function(add_manual_test page language header)
-  set(path ${PROJECT_SOURCE_DIR}/${page}.md)
-  cmake_path(GET path STEM page)
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
-  file(READ ${path} rest)
-  while(rest MATCHES "```${language}\n([^`]*)```(.*)")
-    string(APPEND samples "${CMAKE_MATCH_1}")
-    set(rest "${CMAKE_MATCH_2}")
-  endwhile()
-  if(NOT DEFINED samples)
-    message(FATAL_ERROR "${path} has no ${language} samples")
-  endif()
-  set(name manual-${page}-${language})
-  configure_file(manual.in ${name}.${language} @ONLY)
-  add_executable(${name} ${CMAKE_CURRENT_BINARY_DIR}/${name}.${language})
-  target_link_libraries(${name} PRIVATE tenon)
-  target_compile_options(${name} PRIVATE -O0)
-  set_target_properties(${name} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
-  add_test(NAME manual.${page}.${language} COMMAND ${name})
-endfunction()
-
-add_manual_test(docs/api c tenon.h)
-add_manual_test(docs/api cpp tenon.hpp)
-add_manual_test(docs/from-ggml cpp tenon.hpp)
-add_manual_test(README cpp tenon.hpp)
 
 # An empty entry in a library search path would load libraries from the working directory.
 add_test(NAME process.search-paths WORKING_DIRECTORY ${PROJECT_BINARY_DIR}

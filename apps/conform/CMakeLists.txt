@@ -20,6 +20,7 @@ add_library(tenon-conform STATIC
   cases/elementwise_cases.cpp
   cases/fusion_cases.cpp
   cases/image_cases.cpp
+  cases/large_cases.cpp
   cases/indexing_cases.cpp
   cases/matmul_cases.cpp
   cases/movement_cases.cpp

@@ -18,7 +18,7 @@ struct Compiler {
 };
 
 void compile_part(const Compiler& compiler, const tn_part& part) {
-  Blueprint blueprint(sdk::compile(part), compiler.chip);
+  Blueprint blueprint(part, compiler.chip);
   for (const sdk::Storage& storage : blueprint.schedule.storages) {
     if (storage.role != sdk::Storage::Role::constant || !is_quantized(storage.type)) continue;
     for (const bool packs : {true, false})

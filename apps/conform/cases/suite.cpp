@@ -20,9 +20,9 @@ std::vector<tn_type> types_where(bool (*wanted)(tn_type)) {
 Suite make_standard_suite() {
   Suite suite;
   // The slowest to compile come first, so that no core waits for the last of them.
-  for (const auto add :
-       {add_contracts, add_matmul_cases, add_attention_cases, add_fusion_cases, add_image_cases,
-        add_row_cases, add_indexing_cases, add_movement_cases, add_elementwise_cases}) {
+  for (const auto add : {add_contracts, add_matmul_cases, add_attention_cases, add_fusion_cases,
+                         add_image_cases, add_large_cases, add_row_cases, add_indexing_cases,
+                         add_movement_cases, add_elementwise_cases}) {
     add(suite);
   }
   suite.family("random");

@@ -31,6 +31,7 @@ void add_matmul_cases(Suite& suite);
 void add_attention_cases(Suite& suite);
 void add_image_cases(Suite& suite);
 void add_fusion_cases(Suite& suite);
+void add_large_cases(Suite& suite);
 
 // The graph that `seed` stands for, of about `steps` ops, whose last run is unfused.
 Scenario random_scenario(uint64_t seed, int steps);

@@ -27,6 +27,13 @@ TN_INLINE int lane_id() { return threadIdx.x % 32; }
 // The shuffle tells the compiler that the whole warp has the same value.
 TN_INLINE int warp_id() { return __shfl_sync(all_lanes, threadIdx.x / 32, 0); }
 
+// A warp as 4 rows of 8 lanes, for products in F32. Shared memory serves 16-byte loads twice as
+// fast if lanes 1 or 2 apart want the same bytes, so those share a column or a row.
+struct LaneGrid {
+  int row = lane_id() / 16 * 2 + lane_id() % 2;
+  int column = lane_id() / 2 % 8;
+};
+
 template <class T>
 TN_INLINE T& dynamic_shared() {
   static_assert(sizeof(T) <= TN_SHARED_BYTES);
@@ -66,6 +73,19 @@ TN_INLINE bool check_index(const Arguments& a, i64 index, i64 limit, u32 kind = 
   a.fault->limit = limit;
   a.fault->kind = kind;
   return false;
+}
+
+// Whether this is the last of `count` blocks to get here. It then sees all that the others wrote.
+TN_INLINE bool is_last_block(const Arguments& a, u32 ticket, u32 count) {
+  __syncthreads();
+  u32 before = 0;
+  if (threadIdx.x == 0) {
+    asm volatile("atom.acq_rel.gpu.inc.u32 %0, [%1], %2;"
+                 : "=r"(before)
+                 : "l"(a.tickets + ticket), "r"(count - 1)
+                 : "memory");
+  }
+  return __syncthreads_or(before == count - 1);
 }
 
 template <bool condition, class Yes, class No>

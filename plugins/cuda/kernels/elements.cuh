@@ -36,8 +36,28 @@ struct Plain {
   }
 };
 
+// Around a plain load the compiler would put a branch, with the arithmetic of its address inside.
+TN_INLINE void load_if(bool wanted, float& to, const float* from) {
+  asm volatile("{.reg .pred p; setp.ne.u32 p, %2, 0; @p ld.global.f32 %0, [%1];}"
+               : "+f"(to)
+               : "l"(from), "r"(u32(wanted)));
+}
+TN_INLINE void load_if(bool wanted, u32& to, const u16* from) {
+  asm volatile("{.reg .pred p; setp.ne.u32 p, %2, 0; @p ld.global.u16 %0, [%1];}"
+               : "+r"(to)
+               : "l"(from), "r"(u32(wanted)));
+}
+
 template <class Self, class Stored>
 struct Real : Plain<Self, Stored, float> {
+  template <class Offset>
+  static TN_INLINE float load_or(float padding, bool inside, const char* base, Offset at,
+                                 Offset further) {
+    Either<sizeof(Stored) == 2, u32, float> stored = padding == 0 ? 0 : Self::write(padding);
+    load_if(inside, stored, reinterpret_cast<const Stored*>(base) + at + further);
+    return Self::read(stored);
+  }
+
   template <class From>
   static TN_INLINE float cast(From x) {
     return Self::read(Self::write(static_cast<float>(x)));
@@ -107,6 +127,11 @@ struct BOOL : Plain<BOOL, u8, i64> {
 // A quantised type, whose `Self::element` decodes one element.
 template <class Self>
 struct Decoded {
+  static TN_INLINE float load_or(float padding, bool inside, const char* base, i64 at,
+                                 i64 further) {
+    return inside ? Self::element(base, at + further) : padding;
+  }
+
   template <int n, bool vector, class Offset>
   static TN_INLINE void load(float* values, const char* base, Offset at, Offset step) {
     TN_UNROLL

@@ -6,6 +6,7 @@
 namespace tenon::cuda::op {
 
 TN_INLINE float add(float a, float b) { return a + b; }
+TN_INLINE double add(double a, double b) { return a + b; }
 TN_INLINE float sub(float a, float b) { return a - b; }
 TN_INLINE float mul(float a, float b) { return a * b; }
 TN_INLINE float div(float a, float b) { return a / b; }
@@ -48,7 +49,20 @@ TN_INLINE float tanh(float x) { return tanhf(x); }
 TN_INLINE float erf(float x) { return erff(x); }
 TN_INLINE float sigmoid(float x) { return __fdividef(1, 1 + expf(-x)); }
 TN_INLINE float silu(float x) { return x * sigmoid(x); }
-TN_INLINE float gelu(float x) { return 0.5f * x * erfcf(x * -0.70710678f); }
+
+// The normal distribution's tail beyond |x| is t * 2^(p(t) - x^2 / log 4). The polynomial is a
+// minimax fit with a relative error of 2e-7, and takes half the instructions of erfcf().
+TN_INLINE float gelu(float x) {
+  constexpr float terms[] = {-0.214888602f, 0.821536183f, -0.95871985f, 0.148746356f, 0.0691993311f,
+                             0.14000316f,   0.617782772f, 1.43883562f,  -3.06249523f};
+  const float t = __fdividef(1, 1 + 0.3f * fabsf(x));
+  float p = terms[0];
+  TN_UNROLL
+  for (int i = 1; i < 9; ++i) p = p * t + terms[i];
+  const float tail = t * exp2f(p - 0.72134752f * x * x);
+  return x * (x < 0 ? tail : 1 - tail);
+}
+
 TN_INLINE float gelu_tanh(float x) {
   return x * sigmoid(x * (1.59576912f + 0.07135481627f * x * x));
 }
@@ -77,6 +91,12 @@ struct Maximum {
   static TN_INLINE T combine(T a, T b) {
     return maximum(a, b);
   }
+#if __CUDA_ARCH__ >= 800
+  static TN_INLINE float combine(float a, float b) {
+    asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+    return a;
+  }
+#endif
   static TN_INLINE void reset(float& total) { total = -infinity(); }
   static TN_INLINE void reset(i64& total) { total = -highest_i64 - 1; }
 };
@@ -86,6 +106,12 @@ struct Minimum {
   static TN_INLINE T combine(T a, T b) {
     return minimum(a, b);
   }
+#if __CUDA_ARCH__ >= 800
+  static TN_INLINE float combine(float a, float b) {
+    asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+    return a;
+  }
+#endif
   static TN_INLINE void reset(float& total) { total = infinity(); }
   static TN_INLINE void reset(i64& total) { total = highest_i64; }
 };

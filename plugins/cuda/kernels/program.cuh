@@ -1,7 +1,7 @@
 // Runs the generated form of an sdk::Program. Such a struct P has
 //
 //   Index, rows(a), columns(a)   its extent
-//   width                        how many neighbouring columns one call covers
+//   width, down                  how many neighbouring columns one call covers or, if down, rows
 //   Loaded                       what it loads, through fetch_settled() and fetch()
 //   passes, Totals               its rounds of reductions, whose results each_total<pass>() visits
 //   run<pass>()                  adds a point to that pass's totals; pass `passes` stores it
@@ -18,12 +18,13 @@ struct Exchange {
   float* values = nullptr;
 };
 
-// n neighbouring columns of one row. Those from `end` on are left out, and their values are 0.
+// n neighbouring columns of one row. Those from `end` on are left out, and their values are 0. For
+// a program that runs down, it is `width` rows of one column.
 template <class P, int n>
 struct Span {
   using Index = typename P::Index;
   static constexpr int width = P::width;
-  static_assert(n % width == 0);
+  static_assert(P::down ? n == width : n % width == 0);
   typename P::Loaded loaded[n / width];
 
   TN_INLINE void fetch_settled(const Arguments& a, Index row, Index column, Index end) {
@@ -66,6 +67,17 @@ struct Span {
   }
 };
 
+// Where span number `index` of a tile begins, if neighbouring spans are to touch.
+template <class P, int rows, int columns>
+struct PlaceInTile {
+  static constexpr int line = (P::down ? rows : columns) / P::width;
+  int row, column;
+
+  TN_INLINE explicit PlaceInTile(u32 index)
+      : row(P::down ? index % line * P::width : index / line),
+        column(P::down ? index / line : index % line * P::width) {}
+};
+
 // The threads of a block that share a row. They are neighbours or, `across` rows, far apart, so
 // that neighbours read neighbouring rows.
 template <int members, int threads, bool across = false>
@@ -73,13 +85,13 @@ struct Team {
   static constexpr int size = members;
   static constexpr int per_block = threads / members;
 
-  static TN_INLINE int member() { return across ? threadIdx.x / per_block : threadIdx.x % size; }
+  static TN_INLINE int member() { return (across ? threadIdx.x / per_block : threadIdx.x) % size; }
   static TN_INLINE int index() { return across ? threadIdx.x % per_block : threadIdx.x / size; }
 
   // Every thread of the block calls this, and each gets the result of its own team.
   template <class Op, class T>
   static TN_INLINE T combine(T value) {
-    if constexpr (across) {
+    if constexpr (across && size > 1) {
       __shared__ T parts[size][per_block];
       parts[member()][index()] = value;
       __syncthreads();
@@ -117,7 +129,8 @@ struct Team {
 template <class P, class Members, int n, int kept_steps>
 struct Row {
   using Index = typename P::Index;
-  static constexpr int stride = Members::size * n;
+  static constexpr int span_columns = P::down ? 1 : n;
+  static constexpr int stride = Members::size * span_columns;
   static constexpr int steps = kept_steps > 0 ? kept_steps : n < 4 ? 8 : 16 / n;
 
   const Arguments& a;
@@ -129,7 +142,7 @@ struct Row {
       : a(arguments), row(which), begin(from), end(to) {}
 
   TN_INLINE Index column_of(Index start, int step) const {
-    return start + step * stride + Members::member() * n;
+    return start + step * stride + Members::member() * span_columns;
   }
 
   TN_INLINE void fetch_settled() {

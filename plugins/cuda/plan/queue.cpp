@@ -21,7 +21,7 @@ constexpr int blas_effort = 8;
 
 LoadedBlueprint::LoadedBlueprint(Device& device, const tn_part& part)
     : workshop(Workshop::of(device)),
-      blueprint(sdk::compile(part), workshop.chip()),
+      blueprint(part, workshop.chip()),
       functions(workshop.load(blueprint.kernels)) {
   for (Kernel& kernel : blueprint.kernels) std::string().swap(kernel.source);
   if (blueprint.ticket_count == 0) return;

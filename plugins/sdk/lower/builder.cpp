@@ -77,10 +77,10 @@ Register Builder::load(const PaddedView& padded) {
   Register guard = no_register;
   for (const PaddedView::Bound& bound : padded.bounds) {
     const Register place = emit({.kind = Kind::position, .type = TN_I64, .layout = bound.place});
-    for (const Register holds : {apply(TN_OP_GREATER_EQUAL, place, integer(0)),
-                                 apply(TN_OP_LESS, place, integer(bound.size))}) {
-      guard = guard == no_register ? holds : apply(TN_OP_MINIMUM, guard, holds);
-    }
+    const Register after_start = apply(TN_OP_GREATER_EQUAL, place, integer(0));
+    const Register holds =
+        apply(TN_OP_MINIMUM, after_start, apply(TN_OP_LESS, place, integer(bound.size)));
+    guard = guard == no_register ? holds : apply(TN_OP_MINIMUM, guard, holds);
   }
   draft_.code[value].args[1] = guard;
   if (guard != no_register) draft_.code[value].numbers[0] = padded.padding;

@@ -46,8 +46,13 @@ View inside_padding(Lowering& in, const std::vector<Sweep>& sweeps, tn_type type
 PaddedView sliding_windows(Lowering& in, const std::vector<Sweep>& sweeps, tn_type type,
                            double padding) {
   const bool guarded = in.abilities().guarded_loads;
-  PaddedView windows{
-      guarded ? in.input(0) : inside_padding(in, sweeps, type, padding), {}, padding};
+  // Windows overlap, so an image whose rows are scattered is better gathered only once.
+  const View& image = in.input(0);
+  const bool in_rows = image.layout.strides.back() == 1 || image.shape.back() == 1;
+  PaddedView windows{guarded ? in_rows ? image : in.copied(image, in.storage(image).type)
+                             : inside_padding(in, sweeps, type, padding),
+                     {},
+                     padding};
   for (size_t i = 0; guarded && i < sweeps.size(); ++i) {
     const int64_t size = windows.view.shape[2 + i].constant();
     if (sweeps[i].first >= 0 && sweeps[i].last() < size) continue;

@@ -1,72 +1,227 @@
-// Attention in full F32, for any cache type, head size and strides. A block takes one head of one
-// query, and its warps take 32 keys at a time in turn.
+// Attention in full F32, for any cache type, head size and strides.
+//
+// The heads that share a key head are rows of one matrix: row r is head r % group of query
+// r / group. A lane has the scores of `lane_rows` rows and `lane_keys` keys of a tile, and an
+// eighth of those rows' sums. Up to numbers[0] blocks share the keys, and the last of them to
+// finish puts their results together.
 #pragma once
 
 #include "plugins/cuda/kernels/attention/scores.cuh"
+#include "plugins/cuda/kernels/copies.cuh"
 
 namespace tenon::cuda {
 
-template <class S, int warps, int width>
-TN_INLINE void attend_general(const Arguments& a) {
-  using Cache = typename S::Keys::Type;
-  using Warp = Team<32, 32>;
-  constexpr int owned = ceil_div(S::size, 32);
-  __shared__ float query_row[S::size];
-  __shared__ float parts[warps][S::size + 2];
-  start_kernel(a);
-  const int head = blockIdx.x % S::heads;
-  const int query = blockIdx.x / S::heads % S::queries(a);
-  const int batch = blockIdx.x / S::heads / S::queries(a);
-  const int warp = warp_id(), lane = lane_id();
-  for (int d = threadIdx.x; d < S::size; d += warps * 32)
-    query_row[d] = *S::Queries::at(a, batch, query, head, d);
-  const Sequence<S> sequence(a, batch);
-  const int end = sequence.end_key(query);
-  __syncthreads();
+// `aligned` says that all rows start and end on a multiple of four elements.
+template <class S, int lane_rows, int lane_keys, bool aligned>
+struct GeneralAttention {
+  using Four = Vector<float, 4>;
+  static constexpr int threads = 128, block_rows = 16 * lane_rows, tile_keys = 8 * lane_keys;
+  static constexpr int lane_fours = ceil_div(S::size, 32), fours = 8 * lane_fours;
+  using Sums = Mixture<4 * lane_fours>;
+  using Line = Four[fours + 1];  // the extra one spreads lines over the banks
 
-  Mixture<owned> mixture;
-  for (int start = sequence.first_key(query) + warp * 32; start < end; start += warps * 32) {
-    float score = -infinity();
-    if (const int key = start + lane; key < end) {
-      const char* row =
-          reinterpret_cast<const char*>(S::Keys::at(a, batch, key, head / S::group, 0));
-      float dot = 0;
-#pragma unroll 8
-      for (int d = 0; d < S::size; d += width) {
-        float k[width];
-        Cache::template load<width, true>(k, row, d, 1);
+  struct Shared {
+    Line queries[block_rows], keys[tile_keys], values[tile_keys];
+    Four weights[block_rows][tile_keys / 4 + 2];
+  };
+
+  const Arguments& a;
+  Shared& shared = dynamic_shared<Shared>();
+  const u32 splits = a.numbers[0];
+  const u32 task = blockIdx.x / splits;
+  const u32 key_head = task % (S::heads / S::group);
+  const u32 rows = S::queries(a) * S::group;
+  const u32 row_tiles = ceil_div<u32>(rows, block_rows);
+  const u32 batch = task / (S::heads / S::group) / row_tiles;
+  // The last rows see the most keys, so they start first.
+  const u32 first_row = (row_tiles - 1 - task / (S::heads / S::group) % row_tiles) * block_rows;
+  const LaneGrid lane;
+  const int warp_row = warp_id() * 4 * lane_rows;
+  Sums sums[lane_rows];
+
+  TN_INLINE int own_row(int i) const { return warp_row + 4 * i + lane.row; }
+  TN_INLINE int query_of(u32 row) const { return min(first_row + row, rows - 1) / S::group; }
+  TN_INLINE int head_of(u32 row) const {
+    return key_head * S::group + (first_row + row) % S::group;
+  }
+
+  template <class Op>
+  static TN_INLINE float across_keys(float value) {
+    TN_UNROLL
+    for (int distance = 2; distance <= 8; distance *= 2)
+      value = Op::combine(value, __shfl_xor_sync(all_lanes, value, distance));
+    return value;
+  }
+
+  // Starts to fill the first `present` lines from the addresses that source(line) gives, and the
+  // others with zeros. Line 0 is always there.
+  template <class Type, int count, class Source>
+  TN_INLINE void fetch(Line (&lines)[count], int present, Source source) const {
+#pragma unroll 4
+    for (int i = threadIdx.x; i < count * fours; i += threads) {
+      const int line = i / fours, d = i % fours * 4;
+      const bool inside = line < present && d < S::size;
+      const auto* from = source(inside ? line : 0) + (inside ? d : 0);
+      Four& to = lines[line][d / 4];
+      if constexpr (aligned && sizeof *from == 4) {
+        LaneCopies::copy_16(reinterpret_cast<char*>(&to), reinterpret_cast<const char*>(from),
+                            inside);
+      } else {
+        Four four;
         TN_UNROLL
-        for (int i = 0; i < width; ++i) dot += k[i] * query_row[d + i];
-      }
-      score = masked_score<S>(a, scaled_score<S>(dot), batch, head, query, key);
-    }
-    const float top = Warp::combine<op::Maximum>(score);
-    const float weight = weight_of(score, top);
-    float sums[owned] = {};
-#pragma unroll 8
-    for (int i = 0; i < min(32, end - start); ++i) {
-      const float share = __shfl_sync(all_lanes, weight, i);
-      const auto* row = S::Values::at(a, batch, start + i, head / S::group, 0);
-      TN_UNROLL
-      for (int j = 0; j < owned; ++j) {
-        if (j * 32 + lane < S::size) sums[j] += share * Cache::read(row[j * 32 + lane]);
+        for (int v = 0; v < 4; ++v)
+          four.items[v] = inside && d + v < S::size ? Type::read(from[v]) : 0;
+        to = four;
       }
     }
-    mixture.add(top, Warp::combine<op::Add>(weight), sums);
+    LaneCopies::end_batch();
   }
 
-  TN_UNROLL
-  for (int j = 0; j < owned; ++j) {
-    if (j * 32 + lane < S::size) parts[warp][j * 32 + lane] = mixture.sums[j];
+  template <class View>
+  TN_INLINE void fetch_cache(Line (&lines)[tile_keys], int start, int end) const {
+    if (start >= end) return;
+    fetch<typename View::Type>(
+        lines, end - start, [&](int key) { return View::at(a, batch, start + key, key_head, 0); });
   }
-  if (lane == 0) parts[warp][S::size] = mixture.top, parts[warp][S::size + 1] = mixture.weight;
-  __syncthreads();
-  for (int d = threadIdx.x; d < S::size; d += warps * 32) {
-    Mixture<1> all;
-    for (const auto& part : parts) all.add(part[S::size], part[S::size + 1], &part[d]);
-    all.normalize();
-    *S::Result::at(a, batch, query, head, d) = S::Result::Type::write(all.sums[0]);
+
+  static TN_INLINE void wait_for_lines() {
+    LaneCopies::wait_for_all_but<0>();
+    __syncthreads();
   }
-}
+
+  // Leaves the tile's weights in shared memory, and scales the sums so far to match.
+  TN_INLINE void weigh(const Sequence<S>& sequence, int start) {
+    float scores[lane_rows][lane_keys] = {};
+#pragma unroll 2
+    for (int d = 0; d < ceil_div(S::size, 4); ++d) {
+      Four keys[lane_keys];
+      TN_UNROLL
+      for (int j = 0; j < lane_keys; ++j) keys[j] = shared.keys[8 * j + lane.column][d];
+      TN_UNROLL
+      for (int i = 0; i < lane_rows; ++i) {
+        const Four query = shared.queries[own_row(i)][d];
+        TN_UNROLL
+        for (int v = 0; v < 4; ++v) {
+          TN_UNROLL
+          for (int j = 0; j < lane_keys; ++j) scores[i][j] += query.items[v] * keys[j].items[v];
+        }
+      }
+    }
+
+    const bool hides = S::has_mask || start < sequence.first_key(query_of(block_rows - 1)) ||
+                       start + tile_keys > sequence.end_key(query_of(0));
+    TN_UNROLL
+    for (int i = 0; i < lane_rows; ++i) {
+      const int row = own_row(i), query = query_of(row);
+      TN_UNROLL
+      for (float& score : scores[i]) score = scaled_score<S>(score);
+      if (hides) {
+        TN_UNROLL
+        for (int j = 0; j < lane_keys; ++j) {
+          const int key = start + 8 * j + lane.column;
+          scores[i][j] = key < sequence.first_key(query) || key >= sequence.end_key(query)
+                             ? -infinity()
+                             : masked_score<S>(a, scores[i][j], batch, head_of(row), query, key);
+        }
+      }
+      float top = sums[i].top;
+      TN_UNROLL
+      for (const float score : scores[i]) top = fmaxf(top, score);
+      top = across_keys<op::Maximum>(top);
+      const float kept = weight_of(sums[i].top, top);
+      float total = 0;
+      TN_UNROLL
+      for (int j = 0; j < lane_keys; ++j) {
+        total += reinterpret_cast<float*>(shared.weights[row])[8 * j + lane.column] =
+            weight_of(scores[i][j], top);
+      }
+      sums[i].top = top;
+      sums[i].weight = sums[i].weight * kept + total;
+      TN_UNROLL
+      for (float& sum : sums[i].sums) sum *= kept;
+    }
+  }
+
+  TN_INLINE void add_values() {
+#pragma unroll 2
+    for (int k = 0; k < tile_keys / 4; ++k) {
+      Four weights[lane_rows];
+      TN_UNROLL
+      for (int i = 0; i < lane_rows; ++i) weights[i] = shared.weights[own_row(i)][k];
+      TN_UNROLL
+      for (int step = 0; step < 4 * lane_fours; ++step) {
+        const int key = step / lane_fours, j = step % lane_fours;
+        const Four value = shared.values[4 * k + key][8 * j + lane.column];
+        TN_UNROLL
+        for (int i = 0; i < 4 * lane_rows; ++i)
+          sums[i / 4].sums[4 * j + i % 4] += weights[i / 4].items[key] * value.items[i % 4];
+      }
+    }
+  }
+
+  // Returns whether this block now has the sums over all keys.
+  TN_INLINE bool join_splits() {
+    Sums* parts = reinterpret_cast<Sums*>(a.scratch) + i64(task) * splits * lane_rows * threads;
+    const auto part = [&](u32 split, int i) -> Sums& {
+      return parts[(split * lane_rows + i) * threads + threadIdx.x];
+    };
+    TN_UNROLL
+    for (int i = 0; i < lane_rows; ++i) {
+      if (first_row + own_row(i) < rows) part(blockIdx.x % splits, i) = sums[i];
+    }
+    if (!is_last_block(a, task, splits)) return false;
+    TN_UNROLL
+    for (int i = 0; i < lane_rows; ++i) {
+      sums[i] = {};
+#pragma unroll 4
+      for (u32 split = 0; split < (first_row + own_row(i) < rows ? splits : 0); ++split)
+        sums[i].add(part(split, i).top, part(split, i).weight, part(split, i).sums);
+    }
+    return true;
+  }
+
+  template <bool may_split>
+  TN_INLINE void run() {
+    start_kernel(a);
+    const Sequence<S> sequence(a, batch);
+    int begin = sequence.first_key(query_of(0));
+    int end = sequence.end_key(query_of(block_rows - 1));
+    const int share = ceil_div(ceil_div(max(end - begin, 0), tile_keys), int(splits)) * tile_keys;
+    begin += blockIdx.x % splits * share;
+    end = min(end, begin + share);
+
+    fetch<F32>(shared.queries, rows - first_row,
+               [&](int row) { return S::Queries::at(a, batch, query_of(row), head_of(row), 0); });
+    fetch_cache<typename S::Keys>(shared.keys, begin, end);
+    const bool has_rows = first_row + warp_row < rows;
+    TN_ROLLED
+    for (int start = begin; start < end; start += tile_keys) {
+      wait_for_lines();
+      fetch_cache<typename S::Values>(shared.values, start, end);
+      if (has_rows) weigh(sequence, start);
+      wait_for_lines();
+      fetch_cache<typename S::Keys>(shared.keys, start + tile_keys, end);
+      if (has_rows) add_values();
+    }
+    LaneCopies::wait_for_all_but<0>();
+
+    TN_UNROLL
+    for (Sums& own : sums) own.weight = across_keys<op::Add>(own.weight);
+    if (may_split && splits > 1 && !join_splits()) return;
+    TN_UNROLL
+    for (int i = 0; i < lane_rows; ++i) {
+      const int row = own_row(i);
+      if (first_row + row >= rows) break;
+      sums[i].normalize();
+      char* to = reinterpret_cast<char*>(S::Result::at(a, batch, query_of(row), head_of(row), 0));
+      constexpr int n = aligned ? 4 : 1;
+      TN_UNROLL
+      for (int j = 0; j < 4 * lane_fours; j += n) {
+        const int d = j / 4 * 32 + lane.column * 4 + j % 4;
+        if (d < S::size) S::Result::Type::template store<n, true>(&sums[i].sums[j], to, d, 1);
+      }
+    }
+  }
+};
 
 }  // namespace tenon::cuda

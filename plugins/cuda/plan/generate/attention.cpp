@@ -77,14 +77,50 @@ class AttentionKernels {
     return out;
   }
 
+  // Lanes take as many rows as their registers hold, while that leaves enough blocks.
   Step general() const {
-    const int warps = power_of_two(largest(blueprint_, attention_.keys.shape[1]) / 64, 1, 8);
+    const Size rows = shape_[1] * group_;
+    const int64_t most_rows = largest(blueprint_, rows);
+    const int64_t matrices = largest(blueprint_, shape_[0] * key_heads_);
+    int lane_rows =
+        std::min<int>(blueprint_.chip.tuned("lane_rows", 8), 512 / power_of_two(size_, 32, 256));
+    while (lane_rows > 1 &&
+           (most_rows <= 8 * lane_rows ||
+            ceil_div(most_rows, 16 * lane_rows) * matrices < blueprint_.chip.sm_count))
+      lane_rows /= 2;
+    constexpr int64_t few_rows = 32;
+    const Step wide = general(lane_rows);
+    if (lane_rows == 1 || smallest(blueprint_, rows) > few_rows) return wide;
+    return [=, narrow = general(1)](Launcher& run) { (run(rows) > few_rows ? wide : narrow)(run); };
+  }
+
+  Step general(int lane_rows) const {
+    constexpr int threads = 128;
+    const Chip& chip = blueprint_.chip;
+    const int64_t padded = round_up(size_, 32);
+    int64_t lane_keys = chip.tuned("lane_keys", size_ > 64 ? 4 : 8);
+    const auto shared_bytes = [&] {
+      return 64 * ((lane_rows + lane_keys) * (padded + 4) + lane_rows * (lane_keys + 1) * 8);
+    };
+    while (shared_bytes() > chip.shared_bytes)
+      lane_rows > lane_keys / 2 ? lane_rows /= 2 : lane_keys /= 2;
+    const bool aligned = rows_aligned(attention_.queries, 4) && rows_aligned(attention_.keys, 4) &&
+                         rows_aligned(attention_.values, 4);
+    const bool splits_keys = lane_rows == 1;
     const KernelId kernel =
         described("attention/general.cuh")
-            .finish({warps * 32}, fmt::format("attend_general<S, {}, {}>(a);", warps,
-                                              rows_aligned(attention_.keys, 4) ? 4 : 1));
-    return [=, blocks = shape_[0] * shape_[1] * shape_[2]](Launcher& run) {
-      run.launch(kernel, run(blocks));
+            .finish({threads, static_cast<int>(shared_bytes())},
+                    fmt::format("GeneralAttention<S, {}, {}, {}>{{a}}.run<{}>();", lane_rows,
+                                lane_keys, aligned, splits_keys));
+    const int64_t most_blocks = splits_keys ? 2 * chip.sm_count : 0;
+    const int64_t most_splits =
+        std::min<int64_t>(ceil_div(largest(blueprint_, attention_.keys.shape[1]), 128), 32);
+    Scratch(blueprint_).take(most_blocks * threads * (padded / 2 + 8));
+    blueprint_.ticket_count = std::max(blueprint_.ticket_count, most_blocks);
+    return [=, rows = shape_[1] * group_, matrices = shape_[0] * key_heads_](Launcher& run) {
+      const int64_t tasks = ceil_div(run(rows), 16 * lane_rows) * run(matrices);
+      const int64_t splits = std::clamp<int64_t>(most_blocks / tasks, 1, most_splits);
+      run.launch(kernel, tasks * splits, {splits});
     };
   }
 

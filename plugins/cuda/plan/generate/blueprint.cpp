@@ -4,8 +4,9 @@
 
 namespace tenon::cuda {
 
-Blueprint::Blueprint(sdk::Schedule from, Chip for_chip)
-    : schedule(std::move(from)), chip(std::move(for_chip)) {
+Blueprint::Blueprint(const tn_part& part, Chip for_chip)
+    : schedule(sdk::compile(part, {.guarded_loads = true, .any_types = true})),
+      chip(std::move(for_chip)) {
   for (const sdk::Group& group : schedule.groups) {
     steps.push_back(
         std::visit([&](const auto& work) { return generate(*this, work); }, group.work));

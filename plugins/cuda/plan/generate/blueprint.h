@@ -65,7 +65,7 @@ class Launcher {
 using Step = std::function<void(Launcher&)>;
 
 struct Blueprint {
-  Blueprint(sdk::Schedule from, Chip for_chip);
+  Blueprint(const tn_part& part, Chip for_chip);
   Blueprint(const Blueprint&) = delete;  // the steps point into the schedule
   Blueprint& operator=(const Blueprint&) = delete;
 

@@ -35,6 +35,17 @@ class Scratch {
   int64_t end_;
 };
 
+// A program as one of several steps, which has the scratch memory that `scratch` has not taken.
+Step generate(Blueprint& blueprint, const sdk::Program& program, const Scratch& scratch);
+Step generate_map(Blueprint& blueprint, sdk::Program program);
+
+inline Step in_turn(std::vector<Step> steps) {
+  if (steps.size() == 1) return std::move(steps[0]);
+  return [all = std::move(steps)](Launcher& run) {
+    for (const Step& step : all) step(run);
+  };
+}
+
 inline int64_t largest(const Blueprint& blueprint, const Size& size) {
   return size.largest(blueprint.schedule.bounds);
 }

@@ -77,9 +77,7 @@ Step generate(Blueprint& blueprint, const sdk::Matmul& matmul) {
   steps.reserve(by_type.size());
   for (const auto& [type, sections] : by_type)
     steps.push_back(generate_product(blueprint, {matmul, sections, type}));
-  return [steps](Launcher& run) {
-    for (const Step& step : steps) step(run);
-  };
+  return in_turn(std::move(steps));
 }
 
 SectionSizes::SectionSizes(const Blueprint& blueprint, const sdk::Matmul::Section& section)

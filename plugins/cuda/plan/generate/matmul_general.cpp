@@ -1,9 +1,8 @@
 // Products in separate steps: activations, then cuBLASLt or kernels/matmul/general.cuh, then the
 // epilogue. A step that would only copy is left out.
-#include <utility>
-
 #include "common/types.h"
-#include "plugins/cuda/plan/generate/matmul.h"
+#include "plugins/cuda/plan/generate/matmul_programs.h"
+#include "plugins/cuda/plan/generate/memory_order.h"
 
 namespace tenon::cuda {
 namespace {
@@ -87,94 +86,101 @@ std::optional<BlasEpilogue> as_blas_epilogue(const Blueprint& blueprint,
   return fits ? std::optional(epilogue) : std::nullopt;
 }
 
-class GeneralProduct {
- public:
-  GeneralProduct(Blueprint& blueprint, const Product& product)
-      : blueprint_(blueprint),
-        product_(product),
-        matmul_(product.matmul),
-        blas_(suits_blas(blueprint, product)) {}
+// The activations, if cuBLASLt can read them where they are.
+std::optional<BlasOperand> blas_activations(const Blueprint& blueprint, const sdk::Matmul& matmul) {
+  const sdk::Program& program = matmul.activation;
+  const sdk::Instruction& load = program.code[0];
+  if (program.code.size() != 1 || !only_reads(program)) return std::nullopt;
+  return as_blas_operand(blueprint, {load.storage, program.shape, load.layout},
+                         {product(matmul.batch), matmul.rows, matmul.depth});
+}
 
-  std::vector<Step> steps() && {
+// cuBLASLt multiplies faster, but with few columns that does not pay for a copy of the activations,
+// and a small product gains more from having its epilogue in the same kernel.
+bool beats_blas(const Blueprint& blueprint, const Product& product) {
+  const sdk::Matmul& matmul = product.matmul;
+  const bool exact = product.dense_type == TN_F32 && !matmul.tf32;
+  Size columns = 0;
+  for (const sdk::Matmul::Section* section : product.sections) columns += section->columns;
+  const double work = static_cast<double>(largest(blueprint, product.all_rows() * columns)) *
+                      static_cast<double>(largest(blueprint, matmul.depth));
+  if (exact && work < 1e6 * blueprint.chip.tuned("own_work", 0)) return true;
+  return only_reads(matmul.activation) && !blas_activations(blueprint, matmul) &&
+         (exact || (product.dense_type != TN_F32 &&
+                    matmul.activation.code.back().type == product.dense_type)) &&
+         largest(blueprint, columns) <= blueprint.chip.tuned("own_columns", 512);
+}
+
+// Computes the activations into scratch, as F32, and returns where they are.
+sdk::View stage_activations(Blueprint& blueprint, const sdk::Matmul& matmul, Scratch& scratch,
+                            std::vector<Step>& steps) {
+  const sdk::Program& program = matmul.activation;
+  const Shape shape{program.rows(), matmul.depth};
+  const sdk::StorageId rows = scratch.name(scratch.take(product(shape) * 4), TN_F32, shape);
+  const sdk::View points{rows, program.shape, sdk::Layout::contiguous(program.shape)};
+  steps.push_back(generate(blueprint, storing(blueprint, program, points), scratch));
+  return {rows, shape, sdk::Layout::contiguous(shape)};
+}
+
+Step multiply_without_blas(Blueprint& blueprint, const Product& product) {
+  const sdk::Matmul& matmul = product.matmul;
+  Scratch scratch(blueprint);
+  std::vector<Step> steps;
+  const sdk::Program activation =
+      only_reads(matmul.activation)
+          ? matmul.activation
+          : reading(blueprint, stage_activations(blueprint, matmul, scratch, steps));
+  for (const sdk::Matmul::Section* section : product.sections)
+    steps.push_back(multiply_programs(blueprint, matmul, activation, *section, scratch));
+  return in_turn(std::move(steps));
+}
+
+class BlasProduct {
+ public:
+  BlasProduct(Blueprint& blueprint, const Product& product)
+      : blueprint_(blueprint), product_(product), matmul_(product.matmul) {}
+
+  Step step() && {
     Scratch scratch(blueprint_);
     prepare_activations(scratch);
-    if (blas_)
-      workspace_ = scratch.name(scratch.take(blas_workspace_bytes), TN_U8, {blas_workspace_bytes});
-    for (const sdk::Matmul::Section* section : product_.sections)
-      add_section(*section, Scratch(blueprint_, scratch.taken()));
-    return std::move(steps_);
+    workspace_ = scratch.name(scratch.take(blas_workspace_bytes), TN_U8, {blas_workspace_bytes});
+    for (const sdk::Matmul::Section* section : product_.sections) add_section(*section, scratch);
+    return in_turn(std::move(steps_));
   }
 
  private:
   void prepare_activations(Scratch& scratch) {
-    const sdk::Program& program = matmul_.activation;
-    const tn_type type = blas_ ? product_.dense_type : TN_F32;
-    const Shape sizes{product(matmul_.batch), matmul_.rows, matmul_.depth};
-    const sdk::Instruction& load = program.code[0];
-    if (blas_ && program.code.size() == 1 && load.kind == sdk::Instruction::Kind::load &&
-        blueprint_.schedule.storages[load.storage].type == type) {
-      x_ = as_blas_operand(blueprint_, {load.storage, program.shape, load.layout}, sizes);
-      if (x_) return;
-    }
-
-    const Size rows = product_.all_rows();
-    const Size pitch =
-        type == TN_F32 ? matmul_.depth : round_up(largest(blueprint_, matmul_.depth), 8);
+    const tn_type type = product_.dense_type;
+    x_ = blas_activations(blueprint_, matmul_);
+    if (x_ && blueprint_.schedule.storages[x_->storage].type == type) return;
     if (type == TN_F32) {
-      // A stand-alone program may keep totals at the start of the scratch, so the rows go after
-      // those.
-      const sdk::StorageId rows_storage = scratch.name(0, TN_F32, {rows, pitch});
-      sdk::Program storing = program;
-      storing.code.push_back(
-          {.kind = sdk::Instruction::Kind::store,
-           .args = {sdk::no_register, static_cast<int>(program.code.size() - 1), sdk::no_register},
-           .storage = rows_storage,
-           .layout = sdk::Layout::contiguous(program.shape)});
-      const int64_t others = std::exchange(blueprint_.scratch_bytes, 0);
-      steps_.push_back(generate(blueprint_, storing));
-      scratch.take(std::exchange(blueprint_.scratch_bytes, others));
-      rows_at_ = scratch.take(rows * pitch * 4);
-      blueprint_.schedule.storages[rows_storage].arena_offset += rows_at_;
-      x_ = {rows_storage, 0, pitch, matmul_.rows * pitch, true};
+      x_ = {stage_activations(blueprint_, matmul_, scratch, steps_).storage, 0, matmul_.depth,
+            matmul_.rows * matmul_.depth, true};
       return;
     }
-    rows_at_ = scratch.take(rows * pitch * 2);
-    scales_at_ = scratch.take(rows * 4);
-    scaled_ = type == TN_F16;
+    const Size rows = product_.all_rows();
+    const Size pitch = round_up(largest(blueprint_, matmul_.depth), 8);
+    const int64_t rows_at = scratch.take(rows * pitch * 2);
+    const int64_t scales_at = scratch.take(rows * 4);
+    if (type == TN_F16) scales_at_ = scales_at;
     const KernelId kernel =
         staging_kernel(blueprint_, matmul_, type, "RowMajorOrder", pitch.constant());
-    steps_.emplace_back([=, rows_at = rows_at_, scales_at = scales_at_](Launcher& run) {
+    steps_.emplace_back([=](Launcher& run) {
       run.launch(kernel, run(rows), {rows_at, scales_at, pitch.constant()});
     });
-    x_ = {scratch.name(rows_at_, type, {rows, pitch}), 0, pitch, matmul_.rows * pitch, true};
+    x_ = {scratch.name(rows_at, type, {rows, pitch}), 0, pitch, matmul_.rows * pitch, true};
   }
 
   void add_section(const sdk::Matmul::Section& section, Scratch scratch) {
-    if (const auto epilogue =
-            blas_ && !scaled_ ? as_blas_epilogue(blueprint_, section.epilogue, product_.dense_type)
-                              : std::nullopt) {
-      return add_blas_product(section.weights[0], *epilogue);
-    }
+    const auto epilogue = as_blas_epilogue(blueprint_, section.epilogue, product_.dense_type);
+    if (epilogue && !scales_at_) return add_blas_product(section.weights[0], *epilogue);
     const Size points = product_.all_rows() * section.columns;
-    std::vector<int64_t> places;
+    StoredProducts products{.scales_at = scales_at_};
     for (const sdk::View& weight : section.weights) {
-      places.push_back(scratch.take(points * 4));
-      if (blas_) {
-        add_blas_product(weight, {{.storage = scratch.name(places.back(), TN_F32, {points})}});
-      } else {
-        add_own_product(weight, places.back());
-      }
+      const int64_t at = products.places.emplace_back(scratch.take(points * 4));
+      add_blas_product(weight, {{.storage = scratch.name(at, TN_F32, {points})}});
     }
-    constexpr int threads = 256;
-    const int width = widest_span(section.epilogue, 4);
-    Writer out(blueprint_, "matmul/general.cuh");
-    write_program(out, "P", section.epilogue, width);
-    const KernelId kernel = out.finish(
-        {threads}, fmt::format("finish_products<P, {}, {}>(a);", section.pair_distance, scaled_));
-    steps_.emplace_back([=, scales_at = scales_at_](Launcher& run) {
-      run.launch(kernel, ceil_div(run(points), threads * width),
-                 {places.front(), scales_at, places.back()});
-    });
+    steps_.push_back(finish_products(blueprint_, matmul_, section, products));
   }
 
   void add_blas_product(const sdk::View& weight, const BlasEpilogue& epilogue) {
@@ -199,45 +205,12 @@ class GeneralProduct {
     });
   }
 
-  void add_own_product(const sdk::View& weight, int64_t products_at) {
-    const Size& columns = weight.shape.end()[-2];
-    const Shape& strides = weight.layout.strides;
-    Writer out(blueprint_, "matmul/general.cuh");
-    out.line("struct W {{\n  static constexpr bool along_depth = {};", strides.end()[-2] != 1);
-    out.line("  static TN_INLINE i64 rows(const Arguments& a) {{ return {}; }}",
-             out.size(matmul_.rows));
-    out.line("  static TN_INLINE i64 columns(const Arguments& a) {{ return {}; }}",
-             out.size(columns));
-    out.line("  static TN_INLINE i64 depth(const Arguments& a) {{ return {}; }}",
-             out.size(matmul_.depth));
-    out.line("  static TN_INLINE i64 offset(const Arguments& a, u32 batch) {{ {} }}",
-             batch_offset(out, matmul_, weight));
-    out.line(
-        "  static TN_INLINE float element(const Arguments& a, i64 offset, i64 column, i64 depth) "
-        "{{");
-    out.line(
-        "    float value;\n    {}::load<1, false>(&value, {}, offset + column * {} + depth * {}, "
-        "i64(1));",
-        out.element_type(weight.storage), out.pointer(weight.storage), out.size(strides.end()[-2]),
-        out.size(strides.back()));
-    out.line("    return value;\n  }}\n}};");
-    const KernelId kernel = out.finish({256}, "multiply_general<W>(a);");
-    steps_.emplace_back([=, &matmul = matmul_, batch = product(matmul_.batch),
-                         rows_at = rows_at_](Launcher& run) {
-      run.launch(kernel, run(batch) * ceil_div(run(matmul.rows), 64) * ceil_div(run(columns), 64),
-                 {rows_at, products_at, run(matmul.depth)});
-    });
-  }
-
   Blueprint& blueprint_;
   const Product& product_;
   const sdk::Matmul& matmul_;
-  bool blas_;
   std::vector<Step> steps_;
   std::optional<BlasOperand> x_;
-  int64_t rows_at_ = 0;
-  int64_t scales_at_ = 0;
-  bool scaled_ = false;
+  std::optional<int64_t> scales_at_;
   sdk::StorageId workspace_ = sdk::no_storage;
 };
 
@@ -260,9 +233,9 @@ bool suits_blas(const Blueprint& blueprint, const Product& product) {
 }
 
 Step multiply_generally(Blueprint& blueprint, const Product& product) {
-  return [steps = GeneralProduct(blueprint, product).steps()](Launcher& run) {
-    for (const Step& step : steps) step(run);
-  };
+  if (beats_blas(blueprint, product) || !suits_blas(blueprint, product))
+    return multiply_without_blas(blueprint, product);
+  return BlasProduct(blueprint, product).step();
 }
 
 }  // namespace tenon::cuda

@@ -55,14 +55,16 @@ std::string Writer::coordinates(std::string_view index, std::span<const Size> sh
   return text;
 }
 
-std::string Writer::offset(const sdk::Layout& layout, size_t rank, std::string_view type) {
+std::string Writer::offset(const sdk::Layout& layout, size_t rank, std::string_view type,
+                           size_t grouped) {
   std::string text =
       fmt::format("{}({})", type, layout.offset == 0 ? "0" : argument(layout.offset));
   for (size_t axis = 0; axis < rank; ++axis) {
+    if (axis == grouped) text += " + (0";
     if (layout.strides[axis] == 0) continue;
     text += fmt::format(" + {}(c{}) * {}", type, axis, size(layout.strides[axis], type));
   }
-  return text;
+  return grouped < rank ? text + ")" : text;
 }
 
 void Writer::view(std::string_view name, const sdk::View& view) {

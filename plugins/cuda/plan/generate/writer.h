@@ -45,8 +45,10 @@ class Writer {
   std::string coordinates(std::string_view index, std::span<const Size> shape, size_t first,
                           std::string_view type);
 
-  // The offset of the point c0, c1, ... under the first `rank` strides of the layout.
-  std::string offset(const sdk::Layout& layout, size_t rank, std::string_view type = "i64");
+  // The offset of the point c0, c1, ... under the first `rank` strides of the layout. The axes
+  // from `grouped` on are summed apart, so that points which share those share that sum.
+  std::string offset(const sdk::Layout& layout, size_t rank, std::string_view type = "i64",
+                     size_t grouped = SIZE_MAX);
 
   // ---- Structs ----
 

@@ -10,8 +10,8 @@ namespace {
 
 constexpr size_t most_replays = 16;
 
-// Fewer launches than this are as quick without a graph.
-constexpr int least_replayed_effort = 3;
+// A graph is quicker than even one launch, but making it pays only after about this many launches.
+constexpr int least_replayed_effort = 8;
 
 tn_status log_warning(tn_status status, const char* message) {
   sdk::host().log(TN_LOG_WARNING, message);
@@ -23,12 +23,12 @@ tn_status log_warning(tn_status status, const char* message) {
 void Plan::run(const tn_run& run, Stream& stream) {
   const ContextScope scope(stream.context());
   const auto enqueue = [&](CUstream on) {
-    effort_ = Queue(loaded_, run, on, stream.fault()).run_steps();
+    return Queue(loaded_, run, on, stream.fault()).run_steps();
   };
   // A graph of the primary context would not keep to another context's share of the SMs.
-  if (effort_ < least_replayed_effort || stream.context() != device_.context() ||
-      stream.capturing()) {
-    return enqueue(stream.handle());
+  if (stream.context() != device_.context() || stream.capturing()) {
+    enqueue(stream.handle());
+    return;
   }
 
   const auto bind = [&](const void* address) {
@@ -40,8 +40,7 @@ void Plan::run(const tn_run& run, Stream& stream) {
   std::ranges::for_each(run.addresses, run.addresses + slot_count_, bind);
   const auto seen = std::ranges::find(replays_, bindings_, &Replay::bindings);
   if (seen == replays_.end()) {
-    enqueue(stream.handle());
-    replays_.push_front({bindings_});
+    replays_.push_front({bindings_, enqueue(stream.handle())});
     if (replays_.size() <= most_replays) return;
     if (replays_.back().graph) spare_graph_ = std::move(replays_.back().graph);
     return replays_.pop_back();
@@ -51,7 +50,8 @@ void Plan::run(const tn_run& run, Stream& stream) {
   if (seen->graph) return TN_CU(GraphLaunch, seen->graph.get(), stream.handle());
   // Bindings that come twice will come again. Their graph is made while the GPU works, and a
   // failure to make it costs only speed.
-  enqueue(stream.handle());
+  seen->effort += enqueue(stream.handle());
+  if (seen->effort < least_replayed_effort) return;
   guard(log_warning, [&] { seen->graph = record(enqueue, std::move(spare_graph_)); });
 }
 

@@ -1,7 +1,6 @@
 // A compiled part of a graph on a GPU: launches that are replayed as one CUDA graph.
 #pragma once
 
-#include <climits>
 #include <list>
 
 #include "plugins/cuda/plan/queue.h"
@@ -25,7 +24,8 @@ class Plan {
   // The launches for one set of addresses and symbols.
   struct Replay {
     std::vector<int64_t> bindings;
-    Graph graph;  // null until these bindings come a second time
+    int64_t effort;  // of its direct runs so far
+    Graph graph;     // null until these bindings have come often enough
   };
 
   // What `enqueue` puts on a stream, as a graph: `spare` if that can be updated to it.
@@ -34,7 +34,6 @@ class Plan {
   Device& device_;
   LoadedBlueprint loaded_;
   uint32_t slot_count_;
-  int effort_ = INT_MAX;       // of the last run that was launched directly
   std::list<Replay> replays_;  // the latest first
   Graph spare_graph_;
   std::vector<int64_t> bindings_;  // kept, so that a run allocates nothing

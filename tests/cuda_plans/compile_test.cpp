@@ -45,7 +45,7 @@ void add_other_ops(const tn::Graph& graph) {
   graph.output("columns", sum(x, 0));
   graph.output("pieces", argmax(line));
   graph.output("scan", cumsum(x));
-  graph.output("sorted", top_k(line, 0, 8));
+  graph.output("sorted", argsort(line));
   graph.output("scattered", scatter(x, graph.input("indices", tn::i64, {128, 256}), x, 1, true));
   graph.output("quantized", cast(x, tn::q4_0));
   graph.output("small", matmul(graph.input("left", tn::f32, {8, 128}), x));

@@ -1,8 +1,13 @@
 # The ways in which other projects and shells reach Tenon. packaging/prove checks the packages.
+set(app_flags "${CMAKE_C_FLAGS}")
+if(TENON_SANITIZE)
+  string(APPEND app_flags " -fsanitize=${TENON_SANITIZE}")
+endif()
+
 function(add_packaging_test name)
   add_test(NAME packaging.${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/${name}.sh ${ARGN})
   set_tests_properties(packaging.${name} PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT
-    "CMAKE=${CMAKE_COMMAND};CC=${CMAKE_C_COMPILER};CXX=${CMAKE_CXX_COMPILER};CFLAGS=${CMAKE_C_FLAGS}")
+    "CMAKE=${CMAKE_COMMAND};CC=${CMAKE_C_COMPILER};CXX=${CMAKE_CXX_COMPILER};CFLAGS=${app_flags}")
 endfunction()
 
 add_packaging_test(installation ${PROJECT_BINARY_DIR})

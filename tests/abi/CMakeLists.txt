@@ -54,9 +54,10 @@ set(oldest ${CMAKE_CURRENT_SOURCE_DIR}/releases/1.0/include)
 add_abi_plugin(frozen ${oldest})
 add_abi_plugin(later ${later})
 add_abi_plugin(needy ${later} NEEDED_MINOR=TN_ABI_MINOR)
+add_abi_plugin(cuda ${oldest} EMPTY_EXTENSION="tenon.cuda.1")
 set(plugins $<TARGET_FILE:abi-plugin-frozen> $<TARGET_FILE:abi-plugin-later>)
 
-# add_abi_app(NAME source include) runs the app with both of those plugins.
+# add_abi_app(NAME source include) runs the app with the frozen plugin and the later one.
 function(add_abi_app name source include)
   add_executable(abi-app-${name} programs/${source})
   target_link_libraries(abi-app-${name} PRIVATE tenon-formats)
@@ -89,10 +90,11 @@ tenon_add_test(abi later_app_test.cpp later_core_test.cpp)
 build_from(${later} test-abi)
 set_target_properties(test-abi PROPERTIES UNITY_BUILD ON)
 target_link_libraries(test-abi PRIVATE tenon-formats ${CMAKE_DL_LIBS})
-add_dependencies(test-abi tenon-cpu tenon-example abi-plugin-frozen abi-plugin-needy)
+add_dependencies(test-abi tenon-cpu tenon-example abi-plugin-frozen abi-plugin-needy abi-plugin-cuda)
 target_compile_definitions(test-abi PRIVATE
   CPU_PLUGIN="$<TARGET_FILE:tenon-cpu>" EXAMPLE_PLUGIN="$<TARGET_FILE:tenon-example>"
-  FROZEN_PLUGIN="$<TARGET_FILE:abi-plugin-frozen>" NEEDY_PLUGIN="$<TARGET_FILE:abi-plugin-needy>")
+  FROZEN_PLUGIN="$<TARGET_FILE:abi-plugin-frozen>" NEEDY_PLUGIN="$<TARGET_FILE:abi-plugin-needy>"
+  OLD_CUDA_PLUGIN="$<TARGET_FILE:abi-plugin-cuda>")
 
 # ---- Tenon and ggml in one process ----
 

@@ -131,6 +131,14 @@ TEST_F(LaterApp, IsRefusedANewExtensionByItsName) {
   EXPECT_TRUE(refused(tn_device_extension(cpu, "tenon.later.1", &table), "tenon.later.1"));
 }
 
+TEST_F(LaterApp, IsRefusedACudaCallThatThePluginsTableLacks) {
+  const tn::Runtime older = tn::Runtime::create({.search = false});
+  older.load_plugin(OLD_CUDA_PLUGIN);
+  uint32_t count = 0;
+  EXPECT_TRUE(refused(tn_cuda_gpu_count(older.get(), &count),
+                      "tn_cuda_gpu_count: the CUDA plugin is older than this call"));
+}
+
 TEST(LaterPlugin, ThatNeedsMoreIsOnTheLoadReportAndTheRestWork) {
   const tn::Runtime runtime = tn::Runtime::create();
   EXPECT_TRUE(refused(tn_runtime_load_plugin(runtime.get(), NEEDY_PLUGIN), "needs Tenon 1.99"));

@@ -75,7 +75,7 @@ END
     declarations "$1" | awk '
       function name_in(text) {
         if (match(text, /\(\*[a-z_0-9]+\)\(/)) return substr(text, RSTART + 2, RLENGTH - 4)
-        sub(/ ?[[=].*| $/, "", text)
+        sub(/ ?[=[].*| $/, "", text)
         sub(/.*[ *]/, "", text)
         return text
       }

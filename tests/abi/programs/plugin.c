@@ -169,6 +169,10 @@ static tn_status count_runs(tn_tensor* tensor, uint64_t* out_runs) {
 
 static const void* extension(void* backend, const char* name) {
   static const counter_table counter = {sizeof counter, count_runs};
+#ifdef EMPTY_EXTENSION
+  static const uint64_t size_alone = sizeof size_alone;
+  if (strcmp(name, EMPTY_EXTENSION) == 0) return &size_alone;
+#endif
   return strcmp(name, COUNTER_EXTENSION) == 0 ? &counter : NULL;
 }
 

@@ -3,6 +3,7 @@
 #include <chrono>
 
 #include "common/error.h"
+#include "plugins/cpu/program/arrange.h"
 
 namespace tenon::cpu {
 
@@ -13,7 +14,8 @@ static std::unique_ptr<Pass> make_pass(const sdk::Custom& /*work*/, const Setup&
 Plan::Plan(Device& device, const tn_part& part)
     : device_(device), schedule_(sdk::compile(part)), symbols_(part.symbol_count) {
   const Setup setup{device.target, device.pool.threads(), schedule_};
-  for (const sdk::Group& group : schedule_.groups) {
+  for (sdk::Group& group : schedule_.groups) {
+    if (auto* program = std::get_if<sdk::Program>(&group.work)) arrange(*program, setup);
     passes_.push_back(
         std::visit([&](const auto& work) { return make_pass(work, setup); }, group.work));
     scratch_bytes_ = std::max(scratch_bytes_, passes_.back()->scratch_bytes());

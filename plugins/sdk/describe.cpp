@@ -72,14 +72,12 @@ uint64_t saturated(double count) { return static_cast<uint64_t>(std::fmin(count,
 
 }  // namespace
 
-void describe(Schedule& schedule, const tn_part& part) {
-  for (Group& group : schedule.groups) {
-    std::ranges::sort(group.nodes);
-    group.nodes.erase(std::unique(group.nodes.begin(), group.nodes.end()), group.nodes.end());
-    group.label = label_of(group, part);
-    group.bytes = saturated(bytes_moved(schedule, group));
-    group.operations = saturated(std::visit(OperationCount{schedule.bounds}, group.work));
-  }
+void describe(Group& group, const Schedule& schedule, const tn_part& part) {
+  std::ranges::sort(group.nodes);
+  group.nodes.erase(std::unique(group.nodes.begin(), group.nodes.end()), group.nodes.end());
+  group.label = label_of(group, part);
+  group.bytes = saturated(bytes_moved(schedule, group));
+  group.operations = saturated(std::visit(OperationCount{schedule.bounds}, group.work));
 }
 
 }  // namespace tenon::sdk

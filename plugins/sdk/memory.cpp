@@ -1,5 +1,6 @@
 // Plans the arena: temporaries whose lifetimes do not overlap share memory.
 #include <map>
+#include <queue>
 #include <set>
 
 #include "common/types.h"
@@ -8,6 +9,8 @@
 
 namespace tenon::sdk {
 namespace {
+
+constexpr size_t never = SIZE_MAX;
 
 // Best fit among the holes, and otherwise growth at the end.
 class ArenaAllocator {
@@ -61,33 +64,33 @@ class ArenaAllocator {
 
 }  // namespace
 
-void plan_memory(Schedule& schedule) {
-  const size_t group_count = schedule.groups.size();
-  std::vector<SmallVector<StorageId, 2>> born(group_count);
-  std::vector<size_t> last_use(schedule.storages.size(), group_count);
-  for (size_t at = 0; at < group_count; ++at) {
-    for (const Access& access : accesses(schedule.groups[at])) {
-      if (schedule.storages[access.storage].role != Storage::Role::temporary) continue;
-      if (last_use[access.storage] == group_count) born[at].push_back(access.storage);
-      last_use[access.storage] = at;
-    }
-  }
+MemoryPlanner::MemoryPlanner(Schedule& schedule)
+    : schedule_(schedule), last_use_(schedule.storages.size(), never) {}
 
-  ArenaAllocator arena;
-  std::vector<SmallVector<std::pair<int64_t, int64_t>, 2>> freed(group_count);
-  for (size_t at = 0; at < group_count; ++at) {
-    for (const StorageId id : born[at]) {
-      Storage& storage = schedule.storages[id];
-      const TypeInfo& type = type_info(storage.type);
-      const int64_t blocks = product(storage.shape).largest(schedule.bounds) / type.block_size;
-      const int64_t bytes = (Size(blocks) * type.block_bytes + 255).constant() / 256 * 256;
-      if (bytes == 0) continue;
-      storage.arena_offset = arena.take(bytes);
-      freed[last_use[id]].emplace_back(storage.arena_offset, bytes);
-    }
-    for (const auto& [offset, bytes] : freed[at]) arena.give_back(offset, bytes);
+void MemoryPlanner::see(size_t group) {
+  for (const Access& access : accesses(schedule_.groups[group])) {
+    if (schedule_.storages[access.storage].role != Storage::Role::temporary) continue;
+    if (last_use_[access.storage] == never) births_.push_back({group, access.storage});
+    last_use_[access.storage] = group;
   }
-  schedule.arena_bytes = arena.size();
+}
+
+void MemoryPlanner::finish() {
+  ArenaAllocator arena;
+  using Block = std::tuple<size_t, int64_t, int64_t>;  // its last use, offset and bytes
+  std::priority_queue<Block, std::vector<Block>, std::greater<>> taken;
+  for (const Birth& birth : births_) {
+    for (; !taken.empty() && std::get<0>(taken.top()) < birth.group; taken.pop())
+      arena.give_back(std::get<1>(taken.top()), std::get<2>(taken.top()));
+    Storage& storage = schedule_.storages[birth.storage];
+    const TypeInfo& type = type_info(storage.type);
+    const int64_t blocks = product(storage.shape).largest(schedule_.bounds) / type.block_size;
+    const int64_t bytes = (Size(blocks) * type.block_bytes + 255).constant() / 256 * 256;
+    if (bytes == 0) continue;
+    storage.arena_offset = arena.take(bytes);
+    taken.emplace(last_use_[birth.storage], storage.arena_offset, bytes);
+  }
+  schedule_.arena_bytes = arena.size();
 }
 
 }  // namespace tenon::sdk

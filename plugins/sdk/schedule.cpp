@@ -41,11 +41,16 @@ Schedule compile(const tn_part& part, const Abilities& abilities) {
   if ((part.flags & ~uint32_t{TN_PLAN_NO_FUSION}) != 0) {
     fail(TN_UNSUPPORTED, "plan flags ", part.flags, " are newer than this plugin");
   }
-  Schedule schedule = lower(part, abilities);
-  if ((part.flags & TN_PLAN_NO_FUSION) == 0) fuse(schedule);
-  for (Group& group : schedule.groups) finish_drafts(group);
-  plan_memory(schedule);
-  describe(schedule, part);
+  Lowered lowered = lower(part, abilities);
+  Schedule schedule = std::move(lowered.schedule);
+  if ((part.flags & TN_PLAN_NO_FUSION) == 0) fuse(schedule, std::move(lowered.users));
+  MemoryPlanner memory(schedule);
+  for (size_t at = 0; at < schedule.groups.size(); ++at) {
+    finish_drafts(schedule.groups[at]);
+    describe(schedule.groups[at], schedule, part);
+    memory.see(at);
+  }
+  memory.finish();
   return schedule;
 }
 

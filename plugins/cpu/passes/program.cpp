@@ -1,7 +1,6 @@
 // Programs that stand alone. How their work is cut up depends only on their shape, so sums come out
 // the same on any number of threads.
 #include "plugins/cpu/passes/pass.h"
-#include "plugins/cpu/program/arrange.h"
 #include "plugins/cpu/program/interpreter.h"
 
 namespace tenon::cpu {
@@ -15,8 +14,7 @@ constexpr int64_t wanted_blocks = 64;
 class ProgramPass final : public Pass {
  public:
   ProgramPass(const sdk::Program& program, const Setup& setup)
-      : program_(arranged(program, setup)),
-        interpreter_(program_, setup, Interpreter::Role::alone) {
+      : interpreter_(program, setup, Interpreter::Role::alone) {
     const int64_t points = setup.largest(product(program.shape));
     scratch_.add(interpreter_.scratch_bytes() * (points > task_points ? setup.threads : 1));
     totals_at_ =
@@ -86,7 +84,6 @@ class ProgramPass final : public Pass {
     }
   }
 
-  sdk::Program program_;
   Interpreter interpreter_;
   ScratchLayout scratch_;
   int64_t totals_at_ = 0;

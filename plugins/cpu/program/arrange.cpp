@@ -63,7 +63,7 @@ bool order_for_mapping(const sdk::Program& program, AxisOrder& order) {
 
 }  // namespace
 
-sdk::Program arranged(sdk::Program program, const Setup& setup) {
+void arrange(sdk::Program& program, const Setup& setup) {
   const size_t rank = program.shape.size();
   AxisOrder order(rank);
   std::iota(order.begin(), order.end(), 0);
@@ -82,7 +82,6 @@ sdk::Program arranged(sdk::Program program, const Setup& setup) {
          setup.largest(program.columns()) < wanted_columns) {
     --program.outer_rank;
   }
-  return program;
 }
 
 }  // namespace tenon::cpu

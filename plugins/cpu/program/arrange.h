@@ -5,8 +5,8 @@
 
 namespace tenon::cpu {
 
-// The same program, with the axes along which memory runs last among the outer and the inner ones,
-// where tiles follow them. Only for programs that stand alone.
-sdk::Program arranged(sdk::Program program, const Setup& setup);
+// Puts the axes along which memory runs last among the outer and the inner ones, where tiles follow
+// them. Only for programs that stand alone.
+void arrange(sdk::Program& program, const Setup& setup);
 
 }  // namespace tenon::cpu

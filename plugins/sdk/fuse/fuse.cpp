@@ -88,19 +88,11 @@ Program* result_program(Group& group) {
 
 class Fusion {
  public:
-  explicit Fusion(Schedule& schedule)
+  Fusion(Schedule& schedule, std::vector<Users> users)
       : groups_(schedule.groups),
         storages_(schedule.storages),
         alive_(groups_.size(), true),
-        readers_(storages_.size(), 0),
-        writers_(storages_.size()) {
-    for (size_t at = 0; at < groups_.size(); ++at) {
-      for (const Access& access : accesses(groups_[at])) {
-        if (access.writes) writers_[access.storage].push_back(at);
-      }
-      count_reads(groups_[at], 1);
-    }
-  }
+        users_(std::move(users)) {}
 
   void run() {
     sweep<Program>();
@@ -119,8 +111,6 @@ class Fusion {
   }
 
  private:
-  using Places = SmallVector<size_t, 1>;
-
   template <class Work>
   void sweep() {
     for (size_t at = groups_.size(); at-- > 0;) {
@@ -131,7 +121,7 @@ class Fusion {
 
   void count_reads(const Group& group, int change) {
     for (const Access& access : accesses(group)) {
-      if (!access.writes) readers_[access.storage] += change;
+      if (!access.writes) users_[access.storage].readers += change;
     }
   }
 
@@ -144,7 +134,7 @@ class Fusion {
     SmallVector<std::pair<size_t, StorageId>, 8> waiting;  // sorted
     const auto offer_loads = [&](const Program& program) {
       for (const Access& access : accesses(program)) {
-        const Places& writers = writers_[access.storage];
+        const auto& writers = users_[access.storage].writers;
         if (access.writes || writers.size() != 1 ||
             storages_[access.storage].role != Storage::Role::temporary)
           continue;
@@ -186,7 +176,7 @@ class Fusion {
   // Whether a group would read the same at a later place.
   bool can_wait(size_t from, size_t until) const {
     return std::ranges::none_of(accesses(groups_[from]), [&](const Access& access) {
-      const Places& writers = writers_[access.storage];
+      const auto& writers = users_[access.storage].writers;
       const size_t* next = std::ranges::upper_bound(writers, from);
       return next != writers.end() && *next < until;
     });
@@ -218,7 +208,7 @@ class Fusion {
     const auto loads = std::ranges::count(target.code, storage, &Instruction::storage);
     const bool is_program = std::holds_alternative<Program>(producer.work);
     const bool trivial = is_program && is_trivial(*source);
-    if ((loads != readers_[storage] && !trivial) || (activation && !is_program) ||
+    if ((loads != users_[storage].readers && !trivial) || (activation && !is_program) ||
         target.code.size() + loads * source->code.size() > most_instructions) {
       return false;
     }
@@ -238,7 +228,7 @@ class Fusion {
     if (!joined) return false;
 
     consumer.nodes.insert(consumer.nodes.end(), producer.nodes.begin(), producer.nodes.end());
-    if (readers_[storage] == 0) {
+    if (users_[storage].readers == 0) {
       count_reads(producer, -1);
       alive_[from] = false;
     }
@@ -328,7 +318,7 @@ class Fusion {
         used_before[access.storage] = std::max(used_before[access.storage], place + 1);
         if (!access.writes) continue;
         written_before[access.storage] = place + 1;
-        *std::ranges::lower_bound(writers_[access.storage], at) = place;
+        *std::ranges::lower_bound(users_[access.storage].writers, at) = place;
       }
       if (place != at) move_section(at, place);
     }
@@ -336,7 +326,7 @@ class Fusion {
 
   void move_section(size_t from, size_t to) {
     auto& matmul = std::get<Matmul>(groups_[from].work);
-    --readers_[matmul.activation.code[0].storage];
+    --users_[matmul.activation.code[0].storage].readers;
     std::get<Matmul>(groups_[to].work).sections.push_back(std::move(matmul.sections[0]));
     groups_[to].nodes.insert(groups_[to].nodes.end(), groups_[from].nodes.begin(),
                              groups_[from].nodes.end());
@@ -348,12 +338,13 @@ class Fusion {
   bool grew_reductions_ = false;
   bool only_reductions_ = false;
   std::vector<bool> alive_;
-  std::vector<int64_t> readers_;  // by storage: its loads and views in living groups
-  std::vector<Places> writers_;   // by storage: the places of the groups that write it
+  std::vector<Users> users_;  // by storage; only living groups count as readers
 };
 
 }  // namespace
 
-void fuse(Schedule& schedule) { Fusion(schedule).run(); }
+void fuse(Schedule& schedule, std::vector<Users> users) {
+  Fusion(schedule, std::move(users)).run();
+}
 
 }  // namespace tenon::sdk

@@ -5,7 +5,7 @@
 
 #include "common/op_table.h"
 #include "common/types.h"
-#include "plugins/sdk/passes.h"
+#include "plugins/sdk/accesses.h"
 
 namespace tenon::sdk {
 namespace {
@@ -61,7 +61,7 @@ View lower_custom(Lowering& in) {
 
 }  // namespace
 
-Schedule lower(const tn_part& part, const Abilities& abilities) {
+Lowered lower(const tn_part& part, const Abilities& abilities) {
   return Lowering(part, abilities).run();
 }
 
@@ -81,12 +81,13 @@ Lowering::Lowering(const tn_part& part, const Abilities& abilities)
   }
 }
 
-Schedule Lowering::run() && {
+Lowered Lowering::run() && {
   std::pmr::monotonic_buffer_resource memory;
   std::pmr::unordered_map<std::pmr::string, uint32_t> seen(part_.node_count, &memory);
   std::pmr::string key;
   schedule_.groups.reserve(part_.node_count);
   schedule_.storages.reserve(part_.node_count);
+  users_.reserve(part_.node_count);
   values_.reserve(part_.node_count);
   for (const tn_node* node : std::span(part_.nodes, part_.node_count)) {
     node_ = node;
@@ -97,7 +98,7 @@ Schedule Lowering::run() && {
     identities_.push_back(first->second);
     values_.push_back(is_new ? lower_node() : values_[first->second]);
   }
-  return std::move(schedule_);
+  return {std::move(schedule_), std::move(users_)};
 }
 
 View Lowering::lower_node() {
@@ -204,6 +205,7 @@ double Lowering::real(tn_attr_tag tag) const {
 
 View Lowering::temporary(tn_type type, const Shape& shape) {
   schedule_.storages.push_back({.type = type, .shape = shape});
+  users_.emplace_back();
   return {static_cast<StorageId>(schedule_.storages.size() - 1), shape, Layout::contiguous(shape)};
 }
 
@@ -211,6 +213,14 @@ void Lowering::add(decltype(Group::work) work) {
   const auto* program = std::get_if<Program>(&work);
   if (program != nullptr && product(program->shape) == 0) return;
   schedule_.groups.push_back({std::move(work), {node().index}});
+  for (const Access& access : accesses(schedule_.groups.back())) {
+    Users& users = users_[access.storage];
+    if (access.writes) {
+      users.writers.push_back(schedule_.groups.size() - 1);
+    } else {
+      ++users.readers;
+    }
+  }
 }
 
 View Lowering::yield(Builder& builder, Register value) {

@@ -4,13 +4,14 @@
 #include <map>
 
 #include "plugins/sdk/lower/builder.h"
+#include "plugins/sdk/passes.h"
 
 namespace tenon::sdk {
 
 class Lowering {
  public:
   Lowering(const tn_part& part, const Abilities& abilities);
-  Schedule run() &&;
+  Lowered run() &&;
 
   const Abilities& abilities() const { return abilities_; }
 
@@ -63,6 +64,7 @@ class Lowering {
   const tn_part& part_;
   Abilities abilities_;
   Schedule schedule_;
+  std::vector<Users> users_;
   std::vector<Size> dims_;
   std::vector<View> values_;
   std::vector<uint32_t> identities_;

@@ -102,12 +102,7 @@ class Fusion {
     only_reductions_ = false;
     join_siblings();
     sweep<Matmul>();
-    std::vector<Group> kept;
-    kept.reserve(std::count(alive_.begin(), alive_.end(), true));
-    for (size_t at = 0; at < groups_.size(); ++at) {
-      if (alive_[at]) kept.push_back(std::move(groups_[at]));
-    }
-    groups_ = std::move(kept);
+    std::erase_if(groups_, [&](const Group& group) { return !alive_[&group - groups_.data()]; });
   }
 
  private:

@@ -4,6 +4,7 @@
 
 #include "common/error.h"
 #include "plugins/cpu/program/arrange.h"
+#include "plugins/sdk/prefetch.h"
 
 namespace tenon::cpu {
 
@@ -15,6 +16,7 @@ Plan::Plan(Device& device, const tn_part& part)
     : device_(device), schedule_(sdk::compile(part)), symbols_(part.symbol_count) {
   const Setup setup{device.target, device.pool.threads(), schedule_};
   for (sdk::Group& group : schedule_.groups) {
+    sdk::prefetch_ahead(schedule_.groups, passes_.size());
     if (auto* program = std::get_if<sdk::Program>(&group.work)) arrange(*program, setup);
     passes_.push_back(
         std::visit([&](const auto& work) { return make_pass(work, setup); }, group.work));

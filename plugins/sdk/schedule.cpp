@@ -7,6 +7,7 @@
 #include "common/types.h"
 #include "plugins/sdk/draft.h"
 #include "plugins/sdk/passes.h"
+#include "plugins/sdk/prefetch.h"
 
 namespace tenon::sdk {
 namespace {
@@ -46,6 +47,7 @@ Schedule compile(const tn_part& part, const Abilities& abilities) {
   if ((part.flags & TN_PLAN_NO_FUSION) == 0) fuse(schedule, std::move(lowered.users));
   MemoryPlanner memory(schedule);
   for (size_t at = 0; at < schedule.groups.size(); ++at) {
+    prefetch_ahead(schedule.groups, at);
     finish_drafts(schedule.groups[at]);
     describe(schedule.groups[at], schedule, part);
     memory.see(at);

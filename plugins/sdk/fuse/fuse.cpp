@@ -12,6 +12,7 @@
 #include "plugins/sdk/draft.h"
 #include "plugins/sdk/fuse/inline.h"
 #include "plugins/sdk/passes.h"
+#include "plugins/sdk/prefetch.h"
 
 namespace tenon::sdk {
 namespace {
@@ -109,6 +110,7 @@ class Fusion {
   template <class Work>
   void sweep() {
     for (size_t at = groups_.size(); at-- > 0;) {
+      prefetch_ahead(groups_, at, -1);
       if (alive_[at] && std::holds_alternative<Work>(groups_[at].work))
         take_in_producers(at, std::is_same_v<Work, Matmul>);
     }
@@ -292,6 +294,7 @@ class Fusion {
     std::vector<size_t> written_before(storages_.size(), 0);
     std::vector<size_t> used_before(storages_.size(), 0);
     for (size_t at = 0; at < groups_.size(); ++at) {
+      prefetch_ahead(groups_, at);
       if (!alive_[at]) continue;
       const Accesses all = accesses(groups_[at]);
       auto* matmul = std::get_if<Matmul>(&groups_[at].work);

@@ -12,43 +12,47 @@ using Kind = Instruction::Kind;
 // Puts instructions after their arguments, drops the dead and merges the equal. Stores come last.
 class Ordering {
  public:
-  explicit Ordering(std::vector<Instruction> draft)
-      : draft_(std::move(draft)), placed_(draft_.size(), no_register) {
-    code_.reserve(draft_.size());
-  }
+  explicit Ordering(std::vector<Instruction>& code)
+      : code_(code), placed_(code.size(), no_register) {}
 
-  std::vector<Instruction> run() && {
+  void run() && {
     SmallVector<Register, 4> stores;
-    for (size_t i = 0; i < draft_.size(); ++i) {
-      if (draft_[i].kind == Kind::store) stores.push_back(static_cast<Register>(i));
+    for (size_t i = 0; i < code_.size(); ++i) {
+      if (code_[i].kind == Kind::store) stores.push_back(static_cast<Register>(i));
     }
     if (stores.empty()) place(0);
     for (const Register store : stores) {
-      for (const Register arg : draft_[store].args) place(arg);
+      for (const Register arg : code_[store].args) place(arg);
     }
     for (const Register store : stores) place(store);
-    return std::move(code_);
+
+    // An instruction that an earlier swap has displaced is where that swap's other one came from.
+    for (Register i = 0; i < std::ssize(order_); ++i) {
+      while (order_[i] < i) order_[i] = order_[order_[i]];
+      if (order_[i] != i) std::swap(code_[i], code_[order_[i]]);
+    }
+    code_.resize(order_.size());
   }
 
  private:
   Register place(Register old) {
     if (old == no_register) return no_register;
     if (placed_[old] != no_register) return placed_[old];
-    Instruction instruction = std::move(draft_[old]);
+    Instruction& instruction = code_[old];
     for (Register& arg : instruction.args) arg = place(arg);
-    const auto equal = std::ranges::find_if(code_, [&](const Instruction& other) {
+    const Register* equal = std::ranges::find_if(order_, [&](Register other) {
       // 0.0 and -0.0 compare equal, but are different numbers.
-      return other == instruction &&
-             std::signbit(other.numbers[0]) == std::signbit(instruction.numbers[0]);
+      return code_[other] == instruction &&
+             std::signbit(code_[other].numbers[0]) == std::signbit(instruction.numbers[0]);
     });
-    placed_[old] = static_cast<Register>(equal - code_.begin());
-    if (equal == code_.end()) code_.push_back(std::move(instruction));
+    placed_[old] = static_cast<Register>(equal - order_.begin());
+    if (equal == order_.end()) order_.push_back(old);
     return placed_[old];
   }
 
-  std::vector<Instruction> draft_;
-  SmallVector<Register, 32> placed_;
-  std::vector<Instruction> code_;
+  std::vector<Instruction>& code_;
+  SmallVector<Register, 32> placed_;  // by old register: the new one
+  SmallVector<Register, 32> order_;   // and the reverse
 };
 
 template <class Change>
@@ -97,7 +101,7 @@ void merge_axes(Program& program) {
 void complete(Program& program) {
   if (program.outer_rank == program.shape.size()) insert_unit_axis(program, program.outer_rank);
   if (program.outer_rank == 0) insert_unit_axis(program, program.outer_rank++);
-  program.code = Ordering(std::move(program.code)).run();
+  Ordering(program.code).run();
 }
 
 }  // namespace

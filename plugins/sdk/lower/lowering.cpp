@@ -1,41 +1,12 @@
 #include "plugins/sdk/lower/lowering.h"
 
-#include <memory_resource>
-#include <unordered_map>
-
 #include "common/op_table.h"
 #include "common/types.h"
 #include "plugins/sdk/accesses.h"
+#include "plugins/sdk/lower/identities.h"
 
 namespace tenon::sdk {
 namespace {
-
-template <class T>
-void append_bytes(std::pmr::string& key, const T* values, size_t count = 1) {
-  key.append(reinterpret_cast<const char*>(values), count * sizeof(T));
-}
-
-// Nodes with equal keys have equal values.
-void write_key(std::pmr::string& key, const tn_node& node,
-               const std::vector<uint32_t>& identities) {
-  key.clear();
-  // Each quantising cast stays apart, since it may have to fill an output of its own.
-  const bool unique = node.op == TN_OP_INPUT || node.op == TN_OP_STATE || node.op == TN_OP_OUTPUT ||
-                      node.op == TN_OP_CUSTOM || (node.op == TN_OP_CAST && is_quantized(node.type));
-  const uint32_t head[] = {static_cast<uint32_t>(node.op), static_cast<uint32_t>(node.type),
-                           node.rank, node.input_count, unique ? node.index + 1 : 0};
-  append_bytes(key, head, std::size(head));
-  append_bytes(key, &node.constant);
-  append_bytes(key, node.shape, node.rank);
-  for (const tn_node* input : std::span(node.inputs, node.input_count)) {
-    append_bytes(key, &identities[input->index]);
-  }
-  for (const tn_attr& attr : std::span(node.attrs, node.attr_count)) {
-    append_bytes(key, &attr.tag);
-    append_bytes(key, &attr.real);
-    append_bytes(key, attr.integers, attr.count);
-  }
-}
 
 const tn_attr* find_attr(const tn_node& node, tn_attr_tag tag) {
   for (const tn_attr& attr : std::span(node.attrs, node.attr_count)) {
@@ -66,7 +37,7 @@ Lowered lower(const tn_part& part, const Abilities& abilities) {
 }
 
 Lowering::Lowering(const tn_part& part, const Abilities& abilities)
-    : part_(part), abilities_(abilities) {
+    : part_(part), abilities_(abilities), identities_(find_identities(part)) {
   schedule_.bounds.assign(part.symbol_bounds, part.symbol_bounds + part.symbol_count);
   for (const tn_sum_of_terms& dim : std::span(part.dims, part.dim_count)) {
     Size sum;
@@ -82,9 +53,6 @@ Lowering::Lowering(const tn_part& part, const Abilities& abilities)
 }
 
 Lowered Lowering::run() && {
-  std::pmr::monotonic_buffer_resource memory;
-  std::pmr::unordered_map<std::pmr::string, uint32_t> seen(part_.node_count, &memory);
-  std::pmr::string key;
   schedule_.groups.reserve(part_.node_count);
   schedule_.storages.reserve(part_.node_count);
   users_.reserve(part_.node_count);
@@ -93,10 +61,8 @@ Lowered Lowering::run() && {
     node_ = node;
     shape_.clear();
     for (const tn_dim dim : std::span(node->shape, node->rank)) shape_.push_back(size(dim));
-    write_key(key, *node, identities_);
-    const auto [first, is_new] = seen.try_emplace(key, node->index);
-    identities_.push_back(first->second);
-    values_.push_back(is_new ? lower_node() : values_[first->second]);
+    const uint32_t identity = identities_[node->index];
+    values_.push_back(identity == node->index ? lower_node() : values_[identity]);
   }
   return {std::move(schedule_), std::move(users_)};
 }

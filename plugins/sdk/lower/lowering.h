@@ -63,11 +63,11 @@ class Lowering {
 
   const tn_part& part_;
   Abilities abilities_;
+  std::vector<uint32_t> identities_;
   Schedule schedule_;
   std::vector<Users> users_;
   std::vector<Size> dims_;
   std::vector<View> values_;
-  std::vector<uint32_t> identities_;
   const tn_node* node_ = nullptr;
   Shape shape_;
 };

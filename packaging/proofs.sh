@@ -86,9 +86,8 @@ prove_deb() {
 prove_rpm() {
   local rpms=/mnt/packages/rpm
   apt_get install libfmt9 libutf8proc2 rpm
-  rpm --install --nodeps $rpms/{libtenon1,libtenon-formats1,libtenon-devel,libtenon1-plugin-cpu,tenon}-[0-9]*."$(uname -m)".rpm
   echo /usr/lib64 >/etc/ld.so.conf.d/lib64.conf
-  ldconfig
+  rpm --install --nodeps $rpms/{libtenon1,libtenon-formats1,libtenon-devel,libtenon1-plugin-cpu,tenon}-[0-9]*."$(uname -m)".rpm
   PKG_CONFIG_PATH=/usr/lib64/pkgconfig build_example /usr/share/doc/libtenon-devel*/README.md
   ./example
   if compgen -G "$rpms/libtenon1-plugin-cuda-*.rpm"; then

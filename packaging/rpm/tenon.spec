@@ -113,6 +113,11 @@ DESTDIR=%{buildroot} cmake --install build
 %check
 LD_LIBRARY_PATH=build/lib build/bin/tenon conform --device cpu --strict --sample 200
 
+%post -n libtenon1 -p /sbin/ldconfig
+%postun -n libtenon1 -p /sbin/ldconfig
+%post -n libtenon-formats1 -p /sbin/ldconfig
+%postun -n libtenon-formats1 -p /sbin/ldconfig
+
 %files
 %{_bindir}/tenon
 %{_datadir}/bash-completion/

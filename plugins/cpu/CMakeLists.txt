@@ -5,7 +5,8 @@ tenon_add_plugin(cpu
   device.cpp memory.cpp plan.cpp plugin.cpp
   kernels/targets.cpp
   passes/attention.cpp passes/lines.cpp passes/matmul.cpp passes/program.cpp passes/quantize.cpp
-  program/access.cpp program/arrange.cpp program/interpreter.cpp program/steps.cpp
+  program/access.cpp program/arrange.cpp program/chains.cpp program/interpreter.cpp
+  program/steps.cpp
   weights/blocks.cpp weights/constant.cpp)
 
 add_library(tenon-cpu-threads STATIC threads/limits.cpp threads/pool.cpp)
@@ -26,8 +27,8 @@ function(tenon_add_cpu_target name highway_target byte_dot)
 endfunction()
 
 set(all_kernels
-  kernels/dense.cpp kernels/encode.cpp kernels/maps.cpp kernels/moves.cpp kernels/quantized.cpp
-  kernels/reductions.cpp)
+  kernels/chains.cpp kernels/dense.cpp kernels/encode.cpp kernels/maps.cpp kernels/moves.cpp
+  kernels/quantized.cpp kernels/reductions.cpp)
 # Without fused multiply-adds, every target encodes the same bytes.
 set_source_files_properties(kernels/encode.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 

@@ -7,6 +7,7 @@
 
 #include <string>
 
+#include "plugins/cpu/kernels/links.h"
 #include "plugins/cpu/kernels/prefetch.h"
 #include "plugins/cpu/weights/panels.h"
 
@@ -55,8 +56,8 @@ struct MoveKernels {
   struct OfType {
     Convert read;
     Convert read_alternate;  // every other element; float types only
+    Convert read_backwards;  // from the element given down; likewise
     Convert write;
-    Convert stream;  // as `write`, but past the cache where it can; finish_streams() must follow
     void (*read_across)(const void* tensor, const Lines& lines, float* tile);  // float types only
     void (*write_across)(const float* tile, const Lines& lines, void* tensor);
   };
@@ -70,8 +71,8 @@ struct MoveKernels {
 };
 
 struct ReductionKernels {
-  // Folds a dense tile into one total for each of its rows: a double, or an int64_t for integers.
-  using Fold = void (*)(const void* tile, int64_t rows, int64_t columns, void* totals);
+  // Folds a tile into one total for each of its rows: a double, or an int64_t for integers.
+  using Fold = void (*)(const Place& tile, int64_t rows, int64_t columns, void* totals);
 
   Fold (*fold)(tn_op op, bool integers, bool column_major);
   Fold (*merge)(tn_op op, bool integers);  // for a column-major tile of other totals
@@ -213,6 +214,7 @@ struct Target {
   const char* name;
   bool supported;  // by this CPU
   const MapKernels& maps;
+  const ChainKernels& chains;
   const MoveKernels& moves;
   const ReductionKernels& reductions;
   const DenseKernels& dense;

@@ -155,13 +155,6 @@ HWY_INLINE i64 to_integer(float x) {
   return std::isnan(x) ? 0 : static_cast<i64>(x);
 }
 
-template <class To>
-HWY_INLINE Floats rounded_to(Floats x) {
-  To narrow[lanes];
-  store(x, narrow);
-  return load(narrow);
-}
-
 template <class From>
 Map cast_map(tn_type to) {
   if constexpr (std::is_same_v<From, float>) {

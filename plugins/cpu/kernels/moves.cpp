@@ -27,24 +27,14 @@ void read_alternate(const void* source, void* target, int64_t count) {
   }
 }
 
-template <class To>
-void stream_floats(const void* source, void* target, int64_t count) {
-  constexpr int64_t line = cache_line / sizeof(To);
-  const auto* from = static_cast<const float*>(source);
-  auto* to = static_cast<To*>(target);
-  int64_t i = std::min<int64_t>(count, -reinterpret_cast<uintptr_t>(to) % cache_line / sizeof(To));
-  convert_floats<float, To>(from, to, i);
-  for (; i + line <= count; i += line) {
-    HWY_ALIGN To narrow[line];
-    for (int j = 0; j < line; j += lanes) store(load(from + i + j), narrow + j);
-    using Word = hwy::UnsignedFromSize<sizeof(To)>;
-    constexpr hn::Rebind<Word, decltype(f32s)> words;
-    for (int j = 0; j < line; j += lanes) {
-      hn::Stream(hn::Load(words, reinterpret_cast<const Word*>(narrow + j)), words,
-                 reinterpret_cast<Word*>(to + i + j));
-    }
-  }
-  convert_floats<float, To>(from + i, to + i, count - i);
+template <class From>
+void read_backwards(const void* source, void* target, int64_t count) {
+  const auto* from = static_cast<const From*>(source);
+  auto* to = static_cast<float*>(target);
+  int64_t i = 0;
+  for (; i + lanes <= count; i += lanes)
+    store(hn::Reverse(f32s, load(from - i - (lanes - 1))), to + i);
+  for (; i < count; ++i) to[i] = hn::GetLane(load_some(from - i, 1));
 }
 
 // `Via` gives the value that is kept: bool, for a tensor of those.
@@ -92,8 +82,7 @@ void write_across(const float* tile, const Lines& shared_lines, void* tensor) {
 
 template <class T, class Via = T>
 MoveKernels::OfType integer_moves() {
-  return {convert_integers<T, Via, i64>, nullptr, convert_integers<i64, Via, T>,
-          convert_integers<i64, Via, T>};
+  return {convert_integers<T, Via, i64>, nullptr, nullptr, convert_integers<i64, Via, T>};
 }
 
 MoveKernels::OfType moves_of_type(tn_type type) {
@@ -103,9 +92,8 @@ MoveKernels::OfType moves_of_type(tn_type type) {
   if (type == TN_I64) return integer_moves<i64>();
   if (type == TN_BOOL) return integer_moves<u8, bool>();
   return visit_float(type, []<class T>(T) {
-    return MoveKernels::OfType{convert_floats<T, float>, read_alternate<T>,
-                               convert_floats<float, T>, stream_floats<T>,
-                               read_across<T>,           write_across<T>};
+    return MoveKernels::OfType{convert_floats<T, float>, read_alternate<T>, read_backwards<T>,
+                               convert_floats<float, T>, read_across<T>,    write_across<T>};
   });
 }
 

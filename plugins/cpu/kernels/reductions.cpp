@@ -32,14 +32,14 @@ HWY_INLINE float fold_lanes(Floats x) {
   return hn::GetLane(x);
 }
 
-template <tn_op op>
-HWY_INLINE float fold_stretch(const float* values, int64_t count) {
+template <tn_op op, class T>
+HWY_INLINE float fold_stretch(const T* values, int64_t count) {
   const Floats none = splat(neutral<op>);
   Floats parts[4] = {none, none, none, none};
   int64_t i = 0;
   for (; i + 4 * lanes <= count; i += 4 * lanes) {
     TN_UNROLL
-    for (int j = 0; j < 4; ++j) parts[j] = combine<op>(parts[j], load(values + i + j * lanes));
+    for (int j = 0; j < 4; ++j) parts[j] = combine<op>(load(values + i + j * lanes), parts[j]);
   }
   Floats all = combine<op>(combine<op>(parts[0], parts[1]), combine<op>(parts[2], parts[3]));
   for (; i < count; i += lanes) {
@@ -50,49 +50,58 @@ HWY_INLINE float fold_stretch(const float* values, int64_t count) {
 }
 
 template <tn_op op>
-void fold_float_rows(const void* tile, int64_t rows, int64_t columns, void* totals) {
+void fold_float_rows(const Place& tile, int64_t rows, int64_t columns, void* totals) {
   constexpr int64_t stretch = 128 * lanes;
-  for (int64_t row = 0; row < rows; ++row) {
-    const float* values = static_cast<const float*>(tile) + row * columns;
-    double& total = static_cast<double*>(totals)[row];
-    for (int64_t i = 0; i < columns; i += stretch) {
-      total =
-          combine<op>(total, double{fold_stretch<op>(values + i, std::min(stretch, columns - i))});
+  visit_elements(tile, [&](const auto* elements) TN_LAMBDA {
+    for (int64_t row = 0; row < rows; ++row) {
+      const auto* values = elements + tile.start(row);
+      double& total = static_cast<double*>(totals)[row];
+      for (int64_t i = 0; i < columns; i += stretch) {
+        total = combine<op>(total,
+                            double{fold_stretch<op>(values + i, std::min(stretch, columns - i))});
+      }
     }
-  }
+  });
 }
 
 template <tn_op op, class T, class Total>
-void fold_columns(const void* tile, int64_t rows, int64_t columns, void* totals) {
-  auto* HWY_RESTRICT to = static_cast<Total*>(totals);
-  for (int64_t column = 0; column < columns; ++column) {
-    const T* HWY_RESTRICT values = static_cast<const T*>(tile) + column * rows;
-    for (int64_t row = 0; row < rows; ++row) to[row] = combine<op>(to[row], Total{values[row]});
-  }
+HWY_INLINE void fold_column(const T* HWY_RESTRICT values, int64_t rows,
+                            Total* HWY_RESTRICT totals) {
+  for (int64_t row = 0; row < rows; ++row)
+    totals[row] = combine<op>(totals[row], Total{values[row]});
+}
+
+template <tn_op op, class T>
+void fold_columns(const Place& tile, int64_t rows, int64_t columns, void* totals) {
+  for (int64_t column = 0; column < columns; ++column)
+    fold_column<op>(static_cast<const T*>(tile.data) + tile.start(column), rows,
+                    static_cast<T*>(totals));
 }
 
 template <tn_op op>
-void fold_float_columns(const void* tile, int64_t rows, int64_t columns, void* totals) {
-  constexpr int64_t stretch = 32;
-  if (columns == 1) return fold_columns<op, float, double>(tile, rows, 1, totals);
-  for (int64_t first = 0; first < columns; first += stretch) {
-    for (int64_t row = 0; row < rows; row += lanes) {
-      const float* values = static_cast<const float*>(tile) + first * rows + row;
-      Floats all = load_first(values, rows - row);
-      for (int64_t i = 1; i < std::min(stretch, columns - first); ++i)
-        all = combine<op>(all, load_first(values + i * rows, rows - row));
-      float parts[lanes];
-      store(all, parts);
-      fold_columns<op, float, double>(parts, std::min<int64_t>(lanes, rows - row), 1,
-                                      static_cast<double*>(totals) + row);
+void fold_float_columns(const Place& tile, int64_t rows, int64_t columns, void* totals) {
+  constexpr int64_t stretch = 32, height = 1024;
+  visit_elements(tile, [&](const auto* elements) TN_LAMBDA {
+    for (int64_t top = 0; top < rows; top += height) {
+      const int64_t count = std::min(height, rows - top);
+      for (int64_t first = 0; first < columns; first += stretch) {
+        HWY_ALIGN float parts[height];
+        for (int64_t i = 0; i < count; i += lanes) store(splat(neutral<op>), parts + i);
+        for (int64_t column = first; column < std::min(first + stretch, columns); ++column) {
+          const auto* values = elements + tile.start(column) + top;
+          for (int64_t i = 0; i < count; i += lanes)
+            store(combine<op>(load_first(values + i, count - i), load(parts + i)), parts + i);
+        }
+        fold_column<op>(parts, count, static_cast<double*>(totals) + top);
+      }
     }
-  }
+  });
 }
 
 template <tn_op op>
-void fold_integer_rows(const void* tile, int64_t rows, int64_t columns, void* totals) {
+void fold_integer_rows(const Place& tile, int64_t rows, int64_t columns, void* totals) {
   for (int64_t row = 0; row < rows; ++row) {
-    const i64* values = static_cast<const i64*>(tile) + row * columns;
+    const i64* values = static_cast<const i64*>(tile.data) + tile.start(row);
     i64 total = static_cast<i64*>(totals)[row];
     for (int64_t i = 0; i < columns; ++i) total = combine<op>(total, values[i]);
     static_cast<i64*>(totals)[row] = total;
@@ -101,7 +110,7 @@ void fold_integer_rows(const void* tile, int64_t rows, int64_t columns, void* to
 
 template <tn_op op>
 ReductionKernels::Fold fold_for(bool integers, bool column_major) {
-  if (column_major) return integers ? fold_columns<op, i64, i64> : fold_float_columns<op>;
+  if (column_major) return integers ? fold_columns<op, i64> : fold_float_columns<op>;
   return integers ? fold_integer_rows<op> : fold_float_rows<op>;
 }
 
@@ -113,9 +122,9 @@ ReductionKernels::Fold find_fold(tn_op op, bool integers, bool column_major) {
 
 ReductionKernels::Fold find_merge(tn_op op, bool integers) {
   if (integers) return find_fold(op, true, true);
-  if (op == TN_OP_ADD) return fold_columns<TN_OP_ADD, double, double>;
-  if (op == TN_OP_MINIMUM) return fold_columns<TN_OP_MINIMUM, double, double>;
-  return fold_columns<TN_OP_MAXIMUM, double, double>;
+  if (op == TN_OP_ADD) return fold_columns<TN_OP_ADD, double>;
+  if (op == TN_OP_MINIMUM) return fold_columns<TN_OP_MINIMUM, double>;
+  return fold_columns<TN_OP_MAXIMUM, double>;
 }
 
 float largest(const float* values, int64_t count) {

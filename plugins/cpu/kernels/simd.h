@@ -69,27 +69,25 @@ HWY_INLINE Ints load_widened(const Word* from) {
   return hn::PromoteTo(i32s, hn::LoadU(hn::Rebind<Word, decltype(i32s)>(), from));
 }
 
-HWY_INLINE Floats load(const float* from) { return hn::LoadU(f32s, from); }
-HWY_INLINE void store(Floats x, float* to) { hn::StoreU(x, f32s, to); }
+using Halves = decltype(hn::Zero(halves));
 
-HWY_INLINE Floats load(const Brain* from) {
-  return as_floats(hn::ShiftLeft<16>(load_widened(reinterpret_cast<const u16*>(from))));
+HWY_INLINE Floats widened(Halves x, Brain) {
+  return as_floats(hn::ShiftLeft<16>(hn::PromoteTo(i32s, x)));
 }
 
-HWY_INLINE void store(Floats x, Brain* to) {
+HWY_INLINE Halves narrowed(Floats x, Brain) {
   const Ints bits = as_ints(x);
   const Ints rounded = bits + splat(0x7fff) + (shift_right_unsigned<16>(bits) & splat(1));
   const Ints kept =
       hn::IfThenElse(hn::RebindMask(i32s, hn::IsNaN(x)), bits | splat(0x400000), rounded);
-  hn::StoreU(hn::DemoteTo(halves, shift_right_unsigned<16>(kept)), halves,
-             reinterpret_cast<u16*>(to));
+  return hn::DemoteTo(halves, shift_right_unsigned<16>(kept));
 }
 
 #if HWY_TARGET == HWY_SSE4
 
 // Highway's emulation truncates, and knows neither infinity nor NaN.
-HWY_INLINE Floats load(const Half* from) {
-  const Ints half = load_widened(reinterpret_cast<const u16*>(from));
+HWY_INLINE Floats widened(Halves x, Half) {
+  const Ints half = hn::PromoteTo(i32s, x);
   const Ints rest = half & splat(0x7fff);
   const Ints subnormal = as_ints(hn::ConvertTo(f32s, rest) * splat(0x1p-24F));
   const Ints bias = hn::IfThenElse(rest > splat(0x7bff), splat(224 << 23), splat(112 << 23));
@@ -97,72 +95,113 @@ HWY_INLINE Floats load(const Half* from) {
   return as_floats(size | hn::ShiftLeft<16>(half ^ rest));
 }
 
-HWY_INLINE void store(Floats x, Half* to) {
+inline HWY_NOINLINE Halves narrowed(Floats x, Half) {
   float values[lanes];
-  store(x, values);
-  for (int i = 0; i < lanes; ++i) to[i] = Half{to_f16(values[i])};
+  u16 narrow[lanes];
+  hn::StoreU(x, f32s, values);
+  for (int i = 0; i < lanes; ++i) narrow[i] = to_f16(values[i]);
+  return hn::LoadU(halves, narrow);
 }
 
 #else
 
 constexpr hn::Rebind<hwy::float16_t, decltype(f32s)> f16s;
 
-HWY_INLINE Floats load(const Half* from) {
-  return hn::PromoteTo(f32s,
-                       hn::BitCast(f16s, hn::LoadU(halves, reinterpret_cast<const u16*>(from))));
-}
-
-HWY_INLINE void store(Floats x, Half* to) {
-  hn::StoreU(hn::BitCast(halves, hn::DemoteTo(f16s, x)), halves, reinterpret_cast<u16*>(to));
-}
+HWY_INLINE Floats widened(Halves x, Half) { return hn::PromoteTo(f32s, hn::BitCast(f16s, x)); }
+HWY_INLINE Halves narrowed(Floats x, Half) { return hn::BitCast(halves, hn::DemoteTo(f16s, x)); }
 
 #endif
 
-// Copies fewer elements than a vector has, without touching any others.
+// The bits of a vector as a tensor of T holds them, and back.
+template <class T>
+constexpr hn::Rebind<hwy::UnsignedFromSize<sizeof(T)>, decltype(f32s)> words_of;
+template <class T>
+using Word = hwy::UnsignedFromSize<sizeof(T)>;
+
+HWY_INLINE Floats widened(decltype(hn::Zero(u32s)) x, float) { return hn::BitCast(f32s, x); }
+HWY_INLINE auto narrowed(Floats x, float) { return hn::BitCast(u32s, x); }
+
+template <class T>
+HWY_INLINE Floats rounded_to(Floats x) {
+  return widened(narrowed(x, T{}), T{});
+}
+
+HWY_INLINE Floats load(const float* from) { return hn::LoadU(f32s, from); }
+HWY_INLINE void store(Floats x, float* to) { hn::StoreU(x, f32s, to); }
+
+template <class T>
+HWY_INLINE Floats load(const T* from) {
+  return widened(hn::LoadU(halves, reinterpret_cast<const u16*>(from)), T{});
+}
+
+template <class T>
+HWY_INLINE void store(Floats x, T* to) {
+  hn::StoreU(narrowed(x, T{}), halves, reinterpret_cast<u16*>(to));
+}
+
+// Past the cache, to an aligned address. No such store is narrower than 16 bytes.
+template <class T>
+HWY_INLINE void stream(Floats x, T* to) {
+  if constexpr (lanes * sizeof(T) < 16) return store(x, to);
+  hn::Stream(narrowed(x, T{}), words_of<T>, reinterpret_cast<Word<T>*>(to));
+}
+
+// Copies at most as many elements as a vector has, without touching any others.
 template <class T>
 HWY_INLINE void copy_few(const T* from, T* to, int64_t count) {
-#if HWY_MEM_OPS_MIGHT_FAULT
   TN_UNROLL
-  for (int i = 0; i < lanes - 1; ++i) {
+  for (int i = 0; i < lanes; ++i) {
     if (i < count) to[i] = from[i];
   }
-#else
-  using Word = hwy::UnsignedFromSize<sizeof(T)>;
-  constexpr hn::Rebind<Word, decltype(f32s)> words;
-  const auto first = hn::FirstN(words, count);
-  hn::BlendedStore(hn::MaskedLoad(first, words, reinterpret_cast<const Word*>(from)), first, words,
-                   reinterpret_cast<Word*>(to));
-#endif
 }
 
-// The first `count` lanes, which may be more than there are, or none. The rest are zeros.
+// The first `count` lanes, from none to all. The rest are zeros.
 template <class T>
-HWY_INLINE Floats load_first(const T* from, int64_t count) {
-  if (count >= lanes) return load(from);
-  count = std::max<int64_t>(count, 0);
-#if !HWY_MEM_OPS_MIGHT_FAULT
-  if constexpr (std::is_same_v<T, float>)
-    return hn::MaskedLoad(hn::FirstN(f32s, count), f32s, from);
-#endif
+HWY_INLINE Floats load_some(const T* from, int64_t count) {
+#if HWY_MEM_OPS_MIGHT_FAULT
+  if (count == lanes) return load(from);
+  if (count == 0) return hn::Zero(f32s);
   T padded[lanes] = {};
   copy_few(from, padded, count);
   return load(padded);
+#else
+  const auto* words = reinterpret_cast<const Word<T>*>(from);
+  return widened(hn::MaskedLoad(hn::FirstN(words_of<T>, count), words_of<T>, words), T{});
+#endif
+}
+
+template <class T>
+HWY_INLINE void store_some(Floats x, T* to, int64_t count) {
+#if HWY_MEM_OPS_MIGHT_FAULT
+  if (count == lanes) return store(x, to);
+  T padded[lanes];
+  store(x, padded);
+  copy_few(padded, to, count);
+#else
+  hn::BlendedStore(narrowed(x, T{}), hn::FirstN(words_of<T>, count), words_of<T>,
+                   reinterpret_cast<Word<T>*>(to));
+#endif
+}
+
+// Likewise, where `count` may be more than there are lanes, or less than none.
+template <class T>
+HWY_INLINE Floats load_first(const T* from, int64_t count) {
+  return count >= lanes ? load(from) : load_some(from, std::max<int64_t>(count, 0));
 }
 
 template <class T>
 HWY_INLINE void store_first(Floats x, T* to, int64_t count) {
-  if (count >= lanes) return store(x, to);
-  T padded[lanes];
-  store(x, padded);
-  copy_few(padded, to, count);
+  count >= lanes ? store(x, to) : store_some(x, to, count);
 }
 
-// These pass NaN on.
+// These pass NaN on. On x86, Max() and Min() give their second operand if either is NaN.
 HWY_INLINE Floats maximum(Floats a, Floats b) {
-  return hn::IfThenElse(hn::Or(a > b, hn::IsNaN(a)), a, b);
+  return hn::IfThenElse(hn::IsNaN(a), a,
+                        HWY_ARCH_X86 ? hn::Max(a, b) : hn::IfThenElse(a > b, a, b));
 }
 HWY_INLINE Floats minimum(Floats a, Floats b) {
-  return hn::IfThenElse(hn::Or(a < b, hn::IsNaN(a)), a, b);
+  return hn::IfThenElse(hn::IsNaN(a), a,
+                        HWY_ARCH_X86 ? hn::Min(a, b) : hn::IfThenElse(a < b, a, b));
 }
 
 HWY_INLINE void transpose(Floats (&square)[lanes]) {
@@ -183,6 +222,13 @@ HWY_INLINE void transpose(Floats (&square)[lanes]) {
 template <class Visit>
 auto visit_float(tn_type type, Visit visit) {
   return type == TN_F32 ? visit(float{}) : type == TN_F16 ? visit(Half{}) : visit(Brain{});
+}
+
+template <class Visit>
+HWY_INLINE void visit_elements(const Place& place, Visit visit) {
+  if (place.form == Place::halves) return visit(static_cast<const Half*>(place.data));
+  if (place.form == Place::brains) return visit(static_cast<const Brain*>(place.data));
+  visit(static_cast<const float*>(place.data));
 }
 
 }  // namespace tenon::cpu::TENON_CPU_TARGET

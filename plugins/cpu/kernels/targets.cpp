@@ -14,6 +14,7 @@ namespace tenon::cpu {
 #define TN_DECLARE_KERNELS(target)                 \
   namespace target {                               \
   extern const MapKernels map_kernels;             \
+  extern const ChainKernels chain_kernels;         \
   extern const MoveKernels move_kernels;           \
   extern const ReductionKernels reduction_kernels; \
   extern const DenseKernels dense_kernels;         \
@@ -23,8 +24,8 @@ namespace tenon::cpu {
 
 // A dot product of bytes changes only the quantised kernels; the rest come from the base.
 #define TN_KERNELS(base, target)                                                       \
-  base::map_kernels, base::move_kernels, base::reduction_kernels, base::dense_kernels, \
-      base::encode_kernels, target::quantized_kernels
+  base::map_kernels, base::chain_kernels, base::move_kernels, base::reduction_kernels, \
+      base::dense_kernels, base::encode_kernels, target::quantized_kernels
 
 #ifdef __aarch64__
 

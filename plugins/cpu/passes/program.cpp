@@ -56,7 +56,7 @@ class ProgramPass final : public Pass {
   }
 
  private:
-  int64_t cycles() const { return rows_.count * columns_.count / 8 * interpreter_.step_count(); }
+  int64_t cycles() const { return rows_.count * columns_.count / 8 * interpreter_.effort(); }
 
   Frame frame(const Context& context, int thread) const {
     return {context, context.scratch + thread * interpreter_.scratch_bytes()};

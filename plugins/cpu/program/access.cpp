@@ -28,6 +28,7 @@ Access::Access(const sdk::Program& program, const sdk::Instruction& instruction,
   } else {
     moves_ = kernels_.of_type(storage_->type);
     element_bytes_ = bytes_of(storage_->type, 1);
+    if (is_float(storage_->type)) form_ = form_of(storage_->type);
   }
 }
 
@@ -58,13 +59,55 @@ Upcoming Access::upcoming(const Context& context, const Tile& tile) const {
 bool Access::check_index(const Request& request) const {
   const Index& index = request.index;
   const auto* values = static_cast<const int64_t*>(index.values.data());
-  const int64_t count = index.values.splat() ? 1
-                        : index.per_row      ? request.tile.rows.count
-                                             : request.tile.size();
+  const int64_t count =
+      index.values.splat() ? 1
+                           : ((index.extent & by_row) != 0 ? request.tile.rows.count : 1) *
+                                 ((index.extent & by_column) != 0 ? request.tile.columns.count : 1);
   return kernels_.all_below(values, count, index_limit_) ||
          std::all_of(values, values + count, [&](int64_t value) {
            return request.context.bad_index.check(value, index_limit_);
          });
+}
+
+bool Access::index_varies_along(const Request& request) const {
+  return indexed() && !request.index.values.splat() &&
+         request.index.extent != request.tile.by_line();
+}
+
+// With the index, if that is the same all along a line. Tells whether the index is in range.
+bool Access::list_starts(const Request& request, int64_t base, int64_t* starts) const {
+  const Tile& tile = request.tile;
+  lines(tile).list_offsets(tile.lines(), base, starts);
+  if (!indexed()) return true;
+  if (!check_index(request)) return false;
+  const Operand index = request.index.values;
+  for (int64_t i = 0; i < tile.lines().count && !index_varies_along(request); ++i)
+    starts[i] += static_cast<const int64_t*>(index.data())[index.splat() ? 0 : i] * index_stride_;
+  return true;
+}
+
+bool Access::lies_in_lines(bool column_major) const {
+  const Walk& run = column_major ? rows_ : columns_;
+  return form_ && run.stride() == 1 && run.has_one_run();
+}
+
+bool Access::find_place(const Request& request, int64_t* starts, Place& place) const {
+  const Tile& tile = request.tile;
+  const Walk& across = lines(tile);
+  const Walk& run = along(tile);
+  if (!form_ || run.stride() != 1 || !run.is_one_run(tile.along()) || index_varies_along(request))
+    return false;
+  const bool even = !indexed() && across.is_one_run(tile.lines());
+  if (!tile.has_long_lines() && !(even && across.stride() == tile.along().count)) return false;
+  int64_t offset = offset_ + run.offset(tile.along().first);
+  if (even) {
+    offset += across.offset(tile.lines().first);
+  } else if (!list_starts(request, std::exchange(offset, 0), starts)) {
+    return false;
+  }
+  place = {request.context.address(*storage_) + offset * element_bytes_, across.stride(),
+           even ? nullptr : starts, *form_};
+  return true;
 }
 
 // Picks the quickest way through the tile, and lists where its lines start: the first alone, if the
@@ -82,18 +125,10 @@ Access::Pattern Access::prepare(const Request& request) const {
     return Pattern::whole;
   }
 
-  across.list_offsets(tile.lines(), offset_, starts);
-  if (indexed()) {
-    if (!check_index(request)) return Pattern::refused;
-    const Index& index = request.index;
-    if (!index.values.splat() && (!index.per_row || tile.column_major)) return Pattern::scattered;
-    const auto* values = static_cast<const int64_t*>(index.values.data());
-    for (int64_t i = 0; i < tile.lines().count; ++i)
-      starts[i] += values[index.values.splat() ? 0 : i] * index_stride_;
-  }
+  if (!list_starts(request, offset_, starts)) return Pattern::refused;
+  if (index_varies_along(request)) return Pattern::scattered;
   const bool long_runs = std::min(run.run_length(), length) >= shortest_run;
-  const bool readable =
-      run.stride() == 0 || (run.stride() == 2 && moves_.read_alternate != nullptr);
+  const bool readable = run.stride() == 0 || ((run.stride() == 2 || run.stride() == -1) && form_);
   if (long_runs &&
       (run.stride() == 1 || (readable && instruction_.kind == sdk::Instruction::Kind::load)))
     return Pattern::runs;
@@ -120,20 +155,21 @@ template <class Visit>
 void Access::for_each_point(const Request& request, Visit visit) const {
   const Tile tile = request.tile;
   const int64_t length = tile.along().count;
-  const int64_t* __restrict offsets = request.workspace.offsets;
-  along(tile).list_offsets(tile.along(), 0, request.workspace.offsets);
-  const Index index = request.index;
-  const bool index_varies =
-      indexed() && !index.values.splat() && (!index.per_row || tile.column_major);
+  int64_t* __restrict offsets = request.workspace.offsets;
+  along(tile).list_offsets(tile.along(), 0, offsets);
+  const auto* index = static_cast<const int64_t*>(request.index.values.data());
+  const int64_t stride = index_stride_;
+  const bool by_points = index_varies_along(request) && request.index.extent == by_point;
+  if (index_varies_along(request) && !by_points) {
+    for (int64_t i = 0; i < length; ++i) offsets[i] += index[i] * stride;
+  }
   for (int64_t line = 0; line < tile.lines().count; ++line) {
     const int64_t start = request.workspace.line_starts[line];
     const int64_t first = line * length;
-    if (index_varies) {
-      const int64_t* values =
-          static_cast<const int64_t*>(index.values.data()) + (index.per_row ? 0 : first);
-      const int64_t stride = index_stride_;
+    if (by_points) {
+#pragma GCC unroll 4
       for (int64_t i = 0; i < length; ++i)
-        visit(first + i, start + offsets[i] + values[i] * stride);
+        visit(first + i, start + offsets[i] + index[first + i] * stride);
     } else {
 #pragma GCC unroll 4
       for (int64_t i = 0; i < length; ++i) visit(first + i, start + offsets[i]);
@@ -205,9 +241,10 @@ Operand Access::load(const Request& request, void* buffer, bool may_borrow) cons
     case Pattern::runs:
       for_each_run(request, [&, stride = along(request.tile).stride()](int64_t at, int64_t offset,
                                                                        int64_t length) {
-        if (stride == 2)
-          return moves_.read_alternate(context.address(*storage_) + offset * element_bytes_,
-                                       place(at), length);
+        if (stride == 2 || stride == -1) {
+          const auto read = stride == 2 ? moves_.read_alternate : moves_.read_backwards;
+          return read(context.address(*storage_) + offset * element_bytes_, place(at), length);
+        }
         read_run(context, offset, stride == 0 ? 1 : length, place(at));
         if (stride == 1) return;
         if (value_bytes_ == sizeof(float)) {
@@ -236,12 +273,11 @@ Operand Access::load(const Request& request, void* buffer, bool may_borrow) cons
   return {buffer};
 }
 
-void Access::store(const Request& request, const void* values, bool streaming) const {
+void Access::store(const Request& request, const void* values) const {
   u8* tensor = request.context.address(*storage_);
-  const auto write_run = [&, write = streaming ? moves_.stream : moves_.write](
-                             int64_t at, int64_t offset, int64_t length) {
-    write(static_cast<const u8*>(values) + at * value_bytes_, tensor + offset * element_bytes_,
-          length);
+  const auto write_run = [&](int64_t at, int64_t offset, int64_t length) {
+    moves_.write(static_cast<const u8*>(values) + at * value_bytes_,
+                 tensor + offset * element_bytes_, length);
   };
   switch (prepare(request)) {
     case Pattern::whole:

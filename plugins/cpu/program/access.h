@@ -6,6 +6,9 @@
 
 namespace tenon::cpu {
 
+// The ways in which a value can change. It is worked out only once along the others.
+enum Extent : u8 { uniform = 0, by_row = 1, by_column = 2, by_point = by_row | by_column };
+
 // A rectangle of a program's points, whose values lie densely, line after line. A line is a row, or
 // in a column-major tile a column.
 struct Tile {
@@ -13,7 +16,12 @@ struct Tile {
   Range columns;
   bool column_major = false;
 
+  // Shorter lines are quicker copied side by side than followed one by one.
+  static constexpr int64_t shortest_line = 32;
+
   int64_t size() const { return rows.count * columns.count; }
+  bool has_long_lines() const { return along().count >= shortest_line || lines().count == 1; }
+  Extent by_line() const { return column_major ? by_column : by_row; }
   Range lines() const { return column_major ? columns : rows; }
   Range along() const { return column_major ? rows : columns; }
 };
@@ -23,10 +31,10 @@ class Access {
   Access(const sdk::Program& program, const sdk::Instruction& instruction, const Setup& setup);
   void resize(Symbols symbols);
 
-  // The index of an indexed access, for each row or for each point of the tile.
+  // The index of an indexed access, for each row, each column or each point of the tile.
   struct Index {
     Operand values;
-    bool per_row = false;
+    Extent extent = by_point;
   };
 
   // Each of the arrays has room for a tile of 8-byte values.
@@ -45,7 +53,11 @@ class Access {
 
   // The tile's values, which go to `buffer` unless they may be and can be used where they are.
   Operand load(const Request& request, void* buffer, bool may_borrow) const;
-  void store(const Request& request, const void* values, bool streaming) const;
+  void store(const Request& request, const void* values) const;
+
+  // Where the tile's floats are in the tensor, if each line is one run. It may fill `starts`.
+  bool find_place(const Request& request, int64_t* starts, Place& place) const;
+  bool lies_in_lines(bool column_major) const;  // whichever the tile
   void list_positions(const Request& request, int64_t* positions) const;
 
   // Whether it covers more memory than a core's caches hold, in runs that can be fetched ahead.
@@ -75,6 +87,8 @@ class Access {
 
   enum class Pattern { whole, runs, across, scattered, refused };
   Pattern prepare(const Request& request) const;
+  bool list_starts(const Request& request, int64_t base, int64_t* starts) const;
+  bool index_varies_along(const Request& request) const;
   bool check_index(const Request& request) const;
   template <class Visit>
   void for_each_run(const Request& request, Visit visit) const;
@@ -95,6 +109,7 @@ class Access {
   void (*decode_)(const u8*, int64_t, float*) = nullptr;  // for a quantised one
   int64_t element_bytes_ = 0;                             // 0 if quantised
   int64_t value_bytes_ = 0;
+  std::optional<Place::Form> form_;  // for a float type
 
   Walk rows_;
   Walk columns_;

@@ -10,10 +10,14 @@ namespace {
 using Action = Step::Action;
 
 // In values. A tile that is read one way and written the other is square, and needs longer sides.
-constexpr int64_t plain_tile = 1024;
+constexpr int64_t plain_tile = 2048;
+constexpr int64_t most_tile_rows = 1024;
 constexpr int64_t narrow_columns = 256;
 constexpr int64_t crossed_side = 64;
 constexpr int64_t crossed_tile = crossed_side * crossed_side;
+
+// For a program that fills no buffers, whose tiles need not fit a cache.
+constexpr int64_t streaming_tile = 32768;
 
 // Up to here, keeping a whole row in the second-level cache beats working it out again.
 constexpr int64_t longest_kept_row = 16384;
@@ -52,7 +56,7 @@ T value_at(const Operand& operand, int64_t index) {
 }  // namespace
 
 // One thread's way through a region. Its scratch memory holds the slots, the accesses' workspace,
-// the totals, and where each slot's value is.
+// the totals, and where each slot's value is: an operand or, if that is null, a place.
 class Interpreter::Execution {
  public:
   Execution(const Interpreter& owner, const Frame& frame, Range rows, Range columns,
@@ -67,6 +71,7 @@ class Interpreter::Execution {
     u8* rest = frame.scratch + (count + 3) * slot_bytes(owner.capacity_);
     totals_ = totals != nullptr ? totals : rest;
     values_ = reinterpret_cast<Operand*>(rest + owner.totals_bytes_);
+    places_ = reinterpret_cast<Place*>(values_ + count);
   }
   Execution(const Execution&) = delete;
   Execution& operator=(const Execution&) = delete;
@@ -87,9 +92,12 @@ class Interpreter::Execution {
       const Tile points{rows, piece, owner_.column_major_};
       const Tile tiles[] = {
           {{0, 1}, {0, 1}}, {rows, {0, 1}, true}, {{0, 1}, piece}, points};  // by extent
-      const int prefetching = prefetches ? aim_prefetchers(points, columns, std::ssize(steps)) : 0;
+      prefetching_ = prefetches ? aim_prefetchers(points, columns, steps) : 0;
       for (const Step& step : steps) {
-        for (int i = 0; i < prefetching; ++i) prefetchers_[i].step();
+        if (step.action != Action::chain && step.effort > 0) {
+          for (Prefetcher& prefetcher : paced_prefetchers(step))
+            prefetcher.step(points.size() / ChainKernels::prefetch_points);
+        }
         const Operand result = perform(step, tiles[step.extent]);
         if (step.result < 0) continue;
         values_[step.result] =
@@ -100,8 +108,10 @@ class Interpreter::Execution {
 
  private:
   // Spreads the fetching of the next tile over the steps of this one. Returns how many are aimed.
-  int aim_prefetchers(Tile tile, Range columns, int64_t steps) {
+  int aim_prefetchers(Tile tile, Range columns, const Sweep& steps) {
     if (owner_.prefetched_count_ == 0) return 0;
+    effort_ = 0;
+    for (const Step& step : steps) effort_ += step.effort;
     if (tile.columns.end() < columns.end() ||
         (tile.rows.end() > last_row_ && columns.end() < owner_.columns_)) {
       tile.columns.first = tile.columns.end();
@@ -109,11 +119,17 @@ class Interpreter::Execution {
       tile = {{tile.rows.end(), tile.rows.count}, columns.piece(0, owner_.tile_columns_)};
     }
     for (int i = 0; i < owner_.prefetched_count_; ++i) {
-      const Access& access = *owner_.prefetched_[i];
-      prefetchers_[i] = Prefetcher(access.upcoming(frame_.context, tile));
-      prefetchers_[i].set_pace(tile.size() * access.element_bytes() / steps);
+      prefetchers_[i] = Prefetcher(owner_.prefetched_[i]->upcoming(frame_.context, tile));
     }
     return owner_.prefetched_count_;
+  }
+
+  std::span<Prefetcher> paced_prefetchers(const Step& step) {
+    for (int i = 0; i < prefetching_; ++i) {
+      const int64_t bytes = ChainKernels::prefetch_points * owner_.prefetched_[i]->element_bytes();
+      prefetchers_[i].set_pace(divide_up(bytes * step.effort, effort_));
+    }
+    return std::span(prefetchers_).first(prefetching_);
   }
 
   template <class T>
@@ -159,20 +175,35 @@ class Interpreter::Execution {
     return {frame_.context,
             workspace_,
             tile,
-            {step.args[0] >= 0 ? values_[step.args[0]] : Operand{}, step.first_extent == by_row}};
+            {step.args[0] >= 0 ? values_[step.args[0]] : Operand{}, step.first_extent}};
   }
 
-  Operand perform(const Step& step, const Tile& tile) const {
-    const sdk::Instruction& instruction = *step.instruction;
+  const Place& place_of(Slot slot, const Tile& tile) const {
+    const Operand operand = values_[slot];
+    if (void* data = const_cast<void*>(operand.data())) {
+      places_[slot] = operand.splat() ? Place{data, 0, nullptr, Place::repeated}
+                                      : Place{data, tile.along().count};
+    }
+    return places_[slot];
+  }
+
+  bool finds_place(const Step& step, const Tile& tile) const {
+    return owner_.accesses_[step.item].find_place(request(step, tile), buffer<int64_t>(step.result),
+                                                  places_[step.result]);
+  }
+
+  Operand perform(const Step& step, const Tile& tile) {
     switch (step.action) {
       case Action::number:
-        if (step.integers) return make_splat(step.result, instruction.layout.offset.constant());
-        return make_splat(step.result, static_cast<float>(instruction.numbers[0]));
+        if (step.integers)
+          return make_splat(step.result, step.instruction->layout.offset.constant());
+        return make_splat(step.result, static_cast<float>(step.instruction->numbers[0]));
       case Action::position:
         owner_.accesses_[step.item].list_positions(request(step, tile),
                                                    buffer<int64_t>(step.result));
         return {buffer<void>(step.result)};
       case Action::load:
+        if (step.stays_in_place && finds_place(step, tile)) return {};
         return owner_.accesses_[step.item].load(request(step, tile), buffer<void>(step.result),
                                                 step.may_borrow);
       case Action::product:
@@ -189,13 +220,24 @@ class Interpreter::Execution {
         });
         return {buffer<void>(step.result)};
       case Action::fold:
-        owner_.target_.reductions.fold(instruction.op, step.integers, tile.column_major)(
-            spelt_out(step, step.args[0], tile.size()), tile.rows.count, tile.columns.count,
-            totals_of<void>(step));
+        fold(step, tile);
+        break;
+      case Action::aim:
+        if (!finds_place(step, tile)) return {buffer<void>(step.result)};
+        places_[step.result].streamed = owner_.streaming_;
+        break;
+      case Action::reserve:
+        return {buffer<void>(step.result)};
+      case Action::chain:
+        for (const Link& link : step.links) {
+          if (link.place >= 0) place_of(link.place, tile);
+        }
+        owner_.target_.chains.run(
+            {step.links, places_, tile.lines().count, tile.along().count, paced_prefetchers(step)});
         break;
       case Action::store:
-        owner_.accesses_[step.item].store(
-            request(step, tile), spelt_out(step, step.args[1], tile.size()), owner_.streaming_);
+        if (const void* values = spelt_out(step, step.args[1], tile.size()))
+          owner_.accesses_[step.item].store(request(step, tile), values);
         break;
       case Action::deliver:
         frame_.receiver->receive(
@@ -203,6 +245,13 @@ class Interpreter::Execution {
         break;
     }
     return {};
+  }
+
+  void fold(const Step& step, const Tile& tile) const {
+    void* dense = const_cast<void*>(spelt_out(step, step.args[0], tile.size()));
+    owner_.target_.reductions.fold(step.instruction->op, step.integers, tile.column_major)(
+        dense != nullptr ? Place{dense, tile.along().count} : places_[step.args[0]],
+        tile.rows.count, tile.columns.count, totals_of<void>(step));
   }
 
   Operand map(const Step& step, const Tile& tile) const {
@@ -222,6 +271,11 @@ class Interpreter::Execution {
     const int64_t lines = tile.lines().count, length = tile.along().count;
     const bool along_lines = (step.first_extent == by_row) == tile.column_major;
     if (operand.splat() || (along_lines ? length : lines) == 1) return splat_first(step, operand);
+    if (step.stays_in_place && tile.has_long_lines()) {
+      void* data = const_cast<void*>(operand.data());
+      places_[step.result] = along_lines ? Place{data} : Place{data, 1, nullptr, Place::repeated};
+      return {};
+    }
     visit_values(step, [&]<class T>(T, auto) {
       const auto* from = static_cast<const T*>(operand.data());
       T* to = buffer<T>(step.result);
@@ -242,6 +296,10 @@ class Interpreter::Execution {
     const int64_t first = tile.columns.first - first_column_, count = tile.columns.count;
     const float* from = products.data + (tile.rows.first - first_row_) * products.stride;
     if (distance == 0 && (tile.rows.count == 1 || count == products.stride)) return {from + first};
+    if (distance == 0 && step.stays_in_place && tile.has_long_lines()) {
+      places_[step.result] = {const_cast<float*>(from + first), products.stride};
+      return {};
+    }
     float* to = buffer<float>(step.result);
     for (int64_t row = 0; row < tile.rows.count; ++row, from += products.stride, to += count) {
       if (distance == 0) {
@@ -273,9 +331,12 @@ class Interpreter::Execution {
   int64_t first_column_;
   int64_t last_row_;
   std::array<Prefetcher, most_prefetched> prefetchers_;
+  int prefetching_ = 0;  // how many of them are aimed
+  int64_t effort_ = 0;   // of the sweep
   Access::Workspace workspace_{};
   u8* totals_ = nullptr;
   Operand* values_ = nullptr;
+  Place* places_ = nullptr;
 };
 
 Interpreter::Interpreter(const sdk::Program& program, const Setup& setup, Role role)
@@ -297,11 +358,13 @@ Interpreter::Interpreter(const sdk::Program& program, const Setup& setup, Role r
                       crossed_kept_values);
     }
   }
-  capacity_ = round_up(std::max(std::min(rows * columns, crossed_tile), kept), widest_lanes);
-  row_capacity_ = round_up(std::min(rows, plain_tile), widest_lanes);
+  const int64_t largest_tile =
+      role == Role::alone && !steps_.fills_buffers ? streaming_tile : crossed_tile;
+  capacity_ = round_up(std::max(std::min(rows * columns, largest_tile), kept), widest_lanes);
+  row_capacity_ = round_up(std::min(rows, most_tile_rows), widest_lanes);
   totals_bytes_ = static_cast<int64_t>(steps_.reductions.size() * sizeof(double)) * row_capacity_;
   scratch_bytes_ = round_up((steps_.slot_count + 3) * slot_bytes(capacity_) + totals_bytes_ +
-                                steps_.slot_count * int64_t{sizeof(Operand)},
+                                steps_.slot_count * int64_t{sizeof(Operand) + sizeof(Place)},
                             2 * cache_line);
 }
 
@@ -317,6 +380,7 @@ void Interpreter::resize(Symbols symbols) {
 
 void Interpreter::choose_prefetches() {
   prefetched_count_ = 0;
+  if (unbuffered_) return;
   for (const Step& step : steps_.whole) {
     const bool reads = step.action == Action::load || (step.action == Action::store && !streaming_);
     if (reads && step.extent == by_point && accesses_[step.item].is_worth_prefetching() &&
@@ -331,6 +395,7 @@ void Interpreter::choose_tile() {
   int64_t stored_bytes = 0;
   for (const Step& step : steps_.whole) {
     shares_columns |= step.extent == by_column && step.action == Action::map;
+    shares_columns |= step.action == Action::load && step.first_extent == by_column;
     if ((step.action != Action::load && step.action != Action::store) ||
         (step.extent & by_column) == 0)
       continue;
@@ -346,12 +411,20 @@ void Interpreter::choose_tile() {
   const bool short_rows =
       columns_ < widest_lanes && rows_ > columns_ && (reduces() || !along_columns);
   column_major_ = role_ == Role::alone && ((along_rows && !along_columns) || short_rows);
+  unbuffered_ = role_ == Role::alone && !steps_.fills_buffers && !short_rows &&
+                std::ranges::all_of(steps_.whole, [&](const Step& step) {
+                  return (step.action != Action::load && step.action != Action::store) ||
+                         step.extent != by_point ||
+                         accesses_[step.item].lies_in_lines(column_major_);
+                });
+  const int64_t points = unbuffered_ ? streaming_tile : plain_tile;
   if (column_major_) {
-    tile_rows_ = std::min(rows_, columns_ < widest_lanes ? plain_tile / columns_ : plain_tile);
-    tile_columns_ = std::min(columns_, plain_tile / tile_rows_);
+    tile_rows_ = std::min({rows_, most_tile_rows, short_rows ? points / columns_ : points});
+    tile_columns_ =
+        std::min(columns_, (short_rows ? points : std::max(points, crossed_tile)) / tile_rows_);
   } else if (reduces() && columns_ <= longest_kept_row) {
     tile_columns_ = columns_;
-    tile_rows_ = std::max<int64_t>((along_rows ? capacity_ : plain_tile) / columns_, 1);
+    tile_rows_ = std::max<int64_t>((along_rows ? capacity_ : points) / columns_, 1);
   } else if (along_rows && rows_ >= widest_lanes) {
     tile_columns_ =
         std::min(columns_, role_ == Role::activation ? FloatRows::chunk_length : crossed_side);
@@ -359,14 +432,14 @@ void Interpreter::choose_tile() {
   } else {
     // An epilogue meets only a narrow block of the columns at a time. Several rows in a tile also
     // share the work that depends on the column alone.
-
     const bool narrow = role_ == Role::epilogue || (shares_columns && rows_ > 4);
-    tile_columns_ = std::min(columns_, narrow ? narrow_columns : plain_tile);
-    tile_rows_ = (shares_columns ? 2 * plain_tile : plain_tile) / tile_columns_;
+    tile_columns_ = std::min(columns_, narrow ? narrow_columns : points);
+    tile_rows_ = (shares_columns ? crossed_tile : points) / tile_columns_;
+    tile_rows_ = std::max<int64_t>(tile_rows_, 1);
   }
   // Whole vectors, so that loads can leave the values where they are.
   if (tile_rows_ > widest_lanes && tile_rows_ < rows_) tile_rows_ -= tile_rows_ % widest_lanes;
-  tile_rows_ = std::min({tile_rows_, rows_, plain_tile});
+  tile_rows_ = std::min({tile_rows_, rows_, most_tile_rows});
 }
 
 void* Interpreter::totals_of(const Step& step, u8* totals) const {
@@ -402,7 +475,7 @@ void Interpreter::merge_totals(int sweep, int64_t rows, u8* totals, int64_t coun
     if (step.action != Action::fold) continue;
     const auto part = [&](int64_t i) { return totals_of(step, totals + i * totals_bytes_); };
     const auto merge = target_.reductions.merge(step.instruction->op, step.integers);
-    for (int64_t i = 1; i < count; ++i) merge(part(i), rows, 1, part(0));
+    for (int64_t i = 1; i < count; ++i) merge({part(i)}, rows, 1, part(0));
     for (int64_t i = 1; i < count; ++i) std::memcpy(part(i), part(0), rows * sizeof(double));
   }
 }

@@ -42,7 +42,7 @@ class Interpreter {
   int64_t columns() const { return columns_; }
   int64_t tile_rows() const { return tile_rows_; }
   int64_t tile_columns() const { return tile_columns_; }
-  int64_t step_count() const { return static_cast<int64_t>(steps_.whole.size()); }
+  int64_t effort() const { return steps_.effort; }
   bool reduces() const { return !steps_.reductions.empty(); }
 
   // With reductions, `columns` must be all of them.
@@ -82,6 +82,7 @@ class Interpreter {
   int64_t tile_rows_ = 0;
   int64_t tile_columns_ = 0;
   bool column_major_ = false;
+  bool unbuffered_ = false;  // every value goes from tensors through registers to tensors
   bool streaming_ = false;
   std::array<const Access*, most_prefetched> prefetched_{};
   int prefetched_count_ = 0;

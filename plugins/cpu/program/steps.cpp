@@ -1,6 +1,7 @@
 #include "plugins/cpu/program/steps.h"
 
 #include "plugins/cpu/program/access.h"
+#include "plugins/cpu/program/chains.h"
 
 namespace tenon::cpu {
 namespace {
@@ -15,6 +16,23 @@ struct Facts {
   int depth = 0;  // how many sweeps must come before it
   int item = 0;
 };
+
+int effort_of(const Step& step) {
+  constexpr int effort_of_call = 8;
+  if (step.extent != by_point || step.action == Action::reserve || step.action == Action::aim)
+    return 0;
+  if (step.action != Action::chain)
+    return step.stays_in_place || step.action == Action::store ? 0 : 1;
+  const auto calls = std::ranges::count(step.links, Link::call, &Link::op);
+  return static_cast<int>(std::ssize(step.links) + calls * effort_of_call);
+}
+
+bool fills_buffer(const Step& step) {
+  if (step.extent != by_point || step.result < 0) return false;
+  const bool is_access = step.action == Action::load || step.action == Action::aim;
+  if (is_access && (step.first_extent & by_column) != 0) return true;  // an index along the lines
+  return !step.stays_in_place && step.action != Action::aim;
+}
 
 class SweepBuilder {
  public:
@@ -32,6 +50,7 @@ class SweepBuilder {
       for (size_t axis = 0; axis < strides.size(); ++axis) {
         if (strides[axis] != 0) extent |= axis < program.outer_rank ? by_row : by_column;
       }
+      if (extent == by_column && program.rows() == 1) extent = by_point;
       for (const Register arg : instruction.args) {
         if (arg == no_register) continue;
         extent |= facts_[arg].extent;
@@ -87,6 +106,8 @@ class SweepBuilder {
     sweep_.insert(sweep_.end(), stores.begin(), stores.end());
     if (delivers && delivers_)
       add(Action::deliver, count - 1, by_point, {argument(count - 1, by_point), -1, -1});
+    sweep_ = chained(sweep_);
+    for (Step& step : sweep_) step.effort = effort_of(step);
     assign_slots();
     return std::move(sweep_);
   }
@@ -129,8 +150,8 @@ class SweepBuilder {
     for (size_t a = 0; a < args.size() && instruction.kind != Kind::reduce; ++a) {
       const Register arg = instruction.args[a];
       if (arg == no_register) continue;
-      args[a] =
-          argument(arg, is_access && a == 0 && facts_[arg].extent == by_row ? by_row : extent);
+      const bool is_index = is_access && a == 0;
+      args[a] = argument(arg, is_index ? facts_[arg].extent : extent);
       from_integers = holds_integers(code_[arg].type);
       // An earlier store might overwrite what was borrowed.
       if (instruction.kind == Kind::store && store_count_ > 1) sweep_[args[a]].may_borrow = false;
@@ -161,33 +182,33 @@ class SweepBuilder {
   // A slot is free again after its value's last use. The latest one freed is the warmest.
   void assign_slots() {
     std::vector<int> last_use(sweep_.size());
-    for (int s = 0; s <= last_step(); ++s) {
-      for (const Slot arg : sweep_[s].args) {
-        if (arg >= 0) last_use[arg] = s;
-      }
+    for (int s = last_step(); s >= 0; --s) {
+      // A spread that stays in place leaves its users to read its argument.
+      const int until = sweep_[s].stays_in_place ? last_use[s] : s;
+      sweep_[s].for_each_operand([&](int arg) { last_use[arg] = std::max(last_use[arg], until); });
     }
     std::vector<Slot> free;
+    std::vector<int> live;
     int used = 0;
     for (int s = 0; s <= last_step(); ++s) {
       Step& step = sweep_[s];
       const auto release = [&](bool floats_only) {
-        for (const Slot arg : step.args) {
-          if (arg < 0 || last_use[arg] != s || (floats_only && sweep_[arg].integers)) continue;
-          free.push_back(sweep_[arg].result);
-          last_use[arg] = -1;
-        }
+        std::erase_if(live, [&](int made) {
+          if (last_use[made] > s || (floats_only && sweep_[made].integers)) return false;
+          free.push_back(sweep_[made].result);
+          return true;
+        });
       };
       if (step.action == Action::map && !step.integers) release(true);
-      if (step.action != Action::fold && step.action != Action::store &&
-          step.action != Action::deliver) {
+      if (step.action != Action::fold && step.action != Action::chain &&
+          step.action != Action::store && step.action != Action::deliver) {
         if (free.empty()) free.push_back(used++);
         step.result = free.back();
         free.pop_back();
+        live.push_back(s);
       }
       release(false);
-      for (Slot& arg : step.args) {
-        if (arg >= 0) arg = sweep_[arg].result;
-      }
+      step.for_each_operand([&](Slot& arg) { arg = sweep_[arg].result; });
     }
     steps_.slot_count = std::max(steps_.slot_count, used);
   }
@@ -210,6 +231,8 @@ class SweepBuilder {
 Steps::Steps(const sdk::Program& program, const Setup& setup, bool delivers) {
   SweepBuilder builder(program, setup, delivers, *this);
   whole = builder.build([](Kind, const Facts&) { return true; }, true);
+  for (const Step& step : whole) effort += step.effort;
+  fills_buffers = std::ranges::any_of(whole, fills_buffer);
   if (reductions.empty()) return;
   for (int depth = 1; depth <= builder.deepest(); ++depth) {
     sweeps.push_back(builder.build(

@@ -35,6 +35,8 @@ Register elementwise(const Lowering& in, Builder& b) {
     case TN_OP_RELU:
       return b.apply(TN_OP_MAXIMUM, x, b.real(0));
     case TN_OP_LEAKY_RELU: {
+      if (const auto slope = static_cast<float>(in.real(TN_ATTR_SCALE)); slope > 0 && slope <= 1)
+        return b.apply(TN_OP_MAXIMUM, x, b.mul(x, b.real(slope)));
       const Register positive = b.apply(TN_OP_GREATER, x, b.real(0));
       return b.apply(TN_OP_WHERE, positive, x, b.mul(x, attribute(TN_ATTR_SCALE)));
     }

@@ -5,6 +5,7 @@ tenon_add_plugin(cpu
   device.cpp memory.cpp plan.cpp plugin.cpp
   kernels/targets.cpp
   passes/attention.cpp passes/lines.cpp passes/matmul.cpp passes/program.cpp passes/quantize.cpp
+  passes/stencil.cpp
   program/access.cpp program/arrange.cpp program/chains.cpp program/interpreter.cpp
   program/steps.cpp
   weights/blocks.cpp weights/constant.cpp)
@@ -29,6 +30,9 @@ endfunction()
 set(all_kernels
   kernels/chains.cpp kernels/dense.cpp kernels/encode.cpp kernels/maps.cpp kernels/moves.cpp
   kernels/quantized.cpp kernels/reductions.cpp)
+# A long function of one vector fills a core's queue, unless several vectors' turns are interleaved.
+set_source_files_properties(kernels/maps.cpp PROPERTIES
+  COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")
 # Without fused multiply-adds, every target encodes the same bytes.
 set_source_files_properties(kernels/encode.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 

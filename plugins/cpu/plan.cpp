@@ -13,7 +13,9 @@ static std::unique_ptr<Pass> make_pass(const sdk::Custom& /*work*/, const Setup&
 }
 
 Plan::Plan(Device& device, const tn_part& part)
-    : device_(device), schedule_(sdk::compile(part)), symbols_(part.symbol_count) {
+    : device_(device),
+      schedule_(sdk::compile(part, {.any_indices = true, .prefers_rows = true})),
+      symbols_(part.symbol_count) {
   const Setup setup{device.target, device.pool.threads(), schedule_};
   for (sdk::Group& group : schedule_.groups) {
     sdk::prefetch_ahead(schedule_.groups, passes_.size());

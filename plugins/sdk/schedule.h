@@ -138,13 +138,18 @@ struct Schedule {
 // passes, since the core offers it only to the device that made it.
 void check_supported(const tn_node& node);
 
-// What a plugin can run beyond the plainest forms, which spares copies.
+// The forms that suit a plugin, where they are not the plainest ones.
 struct Abilities {
   // Windows are read through guarded loads, and not from a padded copy.
   bool guarded_loads = false;
 
   // The source of a Scan or a Sort, and a Scatter's indices and updates, keep their own plain type.
   bool any_types = false;
+  bool any_indices = false;  // the same for the indices alone
+
+  // Picking elements one by one costs more than a further pass along rows. So an image is resized
+  // an axis at a time, and a group norm first lays its operand out.
+  bool prefers_rows = false;
 };
 
 // Lowers the part, fuses it unless its flags say not to, and plans its arena.

@@ -52,6 +52,29 @@ TEST(CpuPrograms, TransposesOfRaggedAndLargeMatrices) {
   }
 }
 
+// Rows of an odd length start anywhere in a cache line.
+TEST(CpuPrograms, LargeOutputsOfEachWidthBypassTheCache) {
+  constexpr int64_t rows = 2500, columns = 3001;
+  Floats x(rows * columns), row(columns);
+  for (size_t i = 0; i < x.size(); ++i) x[i] = static_cast<float>(i % 101);
+  for (size_t i = 0; i < row.size(); ++i) row[i] = static_cast<float>(i % 97);
+  on_each_target([&](const tn::Device& device) {
+    const tn::Tensor input = tn::Tensor::wrap(device, x.data(), tn::f32, {rows, columns});
+    for (const tn::Type type : {tn::f32, tn::f16}) {
+      const tn::Graph graph;
+      const tn::Value bias = constant(graph, device, tn::f32, {columns}, row);
+      graph.output("y", cast(graph.input("x", tn::f32, {rows, columns}) + bias, type));
+      const tn::Tensor y = tn::compute(graph, device, {{"x", input}})["y"];
+      const std::vector<u16> halves = type == tn::f16 ? y.read<u16>() : std::vector<u16>();
+      const Floats floats = type == tn::f32 ? y.read<float>() : Floats();
+      int64_t wrong = 0;
+      for (size_t i = 0; i < x.size(); ++i)
+        wrong += (type == tn::f16 ? from_f16(halves[i]) : floats[i]) != x[i] + row[i % columns];
+      EXPECT_EQ(wrong, 0) << tn::type_name(type);
+    }
+  });
+}
+
 TEST(CpuPrograms, EveryHalfConvertsBothWays) {
   std::vector<u16> halves(65536);
   std::iota(halves.begin(), halves.end(), 0);
@@ -93,6 +116,8 @@ TEST(CpuPrograms, FunctionsAreAccurateEverywhere) {
       {"softplus", tn::softplus, [](double x) { return x > 99 ? x : std::log1p(std::exp(x)); },
        1e-30},
       {"gelu", tn::gelu, [](double x) { return x / 2 * std::erfc(-x / std::sqrt(2.0)); }, 1e-3},
+      {"root", [](tn::Value x) { return pow(abs(x), 0.25); },
+       [](double x) { return std::pow(std::abs(x), 0.25); }, 1e-30},
       {"cube", [](tn::Value x) { return pow(x, 3.0); }, [](double x) { return x * x * x; }, 1e-30}};
   Floats x{0, INFINITY, -INFINITY, NAN, 88.7F, 88.8F};
   for (u32 bits = 1; bits < 0x7f800000; bits += 200003)

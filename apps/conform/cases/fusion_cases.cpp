@@ -216,6 +216,33 @@ void add_general_graphs(Suite& suite) {
   });
 }
 
+// Lines shorter than a vector, of a few vectors, and long with a ragged end.
+void add_long_chains(Suite& suite) {
+  const Runs runs = sweep("n", {3, 16, 57, 256, 777}) + Runs{"n=300 offset", "n=300 unfused"};
+  for (const tn_type type : float_types) {
+    for (const Layout layout : {Layout::plain, Layout::inset, Layout::reversed}) {
+      suite.add(label({"broadcasts on both sides", type_text(type), layout_name(layout)}), runs,
+                [=](Sketch& s) {
+                  const tn::Dim n = s.symbol("n");
+                  const tn::Value x = cast(s.input(layout, type, {3, 50, n}), TN_F32);
+                  const tn::Value row = s.input(type, {n}), column = s.input(type, {50, 1});
+                  const tn::Value y = column / (abs(row - x) + 1.0);
+                  s.output(maximum(row, -y) * pow(x * x + 1.0, tanh(y)) - minimum(x, column));
+                });
+    }
+    suite.add(label({"weighted sum of a few rows", type_text(type)}), runs, [=](Sketch& s) {
+      const tn::Value rows = cast(s.input(type, {5, 6, s.symbol("n")}), TN_F32);
+      s.output(relu(sum(s.input(type, {5, 6, 1}) * rows, 1) + s.input(type, {5, 1})));
+    });
+  }
+  suite.add("forty ops in one group", runs, [](Sketch& s) {
+    const tn::Value x = s.input(TN_F32, {9, s.symbol("n")}, uniform(0.1, 0.5));
+    tn::Value y = x;
+    for (int i = 0; i < 20; ++i) y = x - y * x;
+    s.output(y);
+  });
+}
+
 }  // namespace
 
 void add_fusion_cases(Suite& suite) {
@@ -223,6 +250,7 @@ void add_fusion_cases(Suite& suite) {
   add_attention_blocks(suite);
   add_linear_blocks(suite);
   add_general_graphs(suite);
+  add_long_chains(suite);
 }
 
 }  // namespace tenon::conform

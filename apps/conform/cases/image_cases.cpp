@@ -132,13 +132,19 @@ void add_poolings(Suite& suite) {
 
 void add_resizes(Suite& suite) {
   constexpr std::array names{"nearest", "bilinear", "bilinear corners"};
-  constexpr std::array<std::array<int64_t, 4>, 5> sizes{
-      {{6, 5, 12, 10}, {13, 17, 5, 7}, {7, 9, 23, 4}, {1, 6, 4, 1}, {8, 8, 8, 8}}};
+  constexpr std::array<std::array<int64_t, 4>, 8> sizes{{{6, 5, 12, 10},
+                                                         {13, 17, 5, 7},
+                                                         {7, 9, 23, 4},
+                                                         {1, 6, 4, 1},
+                                                         {8, 8, 8, 8},
+                                                         {20, 45, 41, 100},
+                                                         {30, 200, 11, 70},
+                                                         {9, 150, 20, 700}}};
   for (const tn_resize_mode mode :
        {TN_RESIZE_NEAREST, TN_RESIZE_BILINEAR, TN_RESIZE_BILINEAR_CORNERS}) {
     for (size_t i = 0; i < sizes.size(); ++i) {
       const auto size = sizes[i];
-      const tn_type type = i < 3 ? TN_F32 : float_types[i - 2];
+      const tn_type type = i < 3 ? TN_F32 : float_types[(i - 2) % 3];
       const Layout layout = i == 2 ? Layout::transposed : Layout::plain;
       suite.add(label({"resize", names[mode - 1], type_text(type), shape_text({size[0], size[1]}),
                        "to", shape_text({size[2], size[3]})}),

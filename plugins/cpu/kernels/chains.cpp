@@ -5,30 +5,43 @@ HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::TENON_CPU_TARGET {
 namespace {
 
-constexpr int strip_vectors = 8;
+constexpr int strip_vectors = vector_registers / 2;
 constexpr int strip_length = strip_vectors * lanes;
 using Strip = float[strip_length];
 
-// A link with its operand's address in the present line.
+// A link with its operand's address. Distances are in bytes.
 struct BoundLink {
   int code;  // the op and the form
-  int step;  // in bytes, from point to point
-  u8* line;
-  const Place* place;
+  int step;  // from point to point
+  u8* line;  // the present one
+  u8* base;
+  int64_t stride;  // from line to line or, with `starts`, of an element
+  const int64_t* starts;
   MapKernels::Map map;
 };
 
-constexpr int code_of(int op, int form) { return op * Place::form_count + form; }
-constexpr int stream_op = Link::call + 1;
-constexpr int end_code = code_of(stream_op + 1, 0);
+// Besides those of Link::Op.
+enum { stream_op = Link::call + 1, prefetch_op, end_op };
 
-constexpr int element_bytes(Place::Form form) {
-  return form == Place::halves || form == Place::brains ? 2 : 4;
-}
+constexpr int code_of(int op, int form = Place::floats) { return op * Place::form_count + form; }
+
+struct Chain {
+  BoundLink links[Link::most + 2];
+  BoundLink* end = links;
+  std::span<Prefetcher> prefetchers;
+  HWY_ALIGN Strip strips[Link::most_strips];
+
+  HWY_INLINE void go_to_line(int64_t line) {
+    for (BoundLink* link = links; link != end; ++link)
+      link->line =
+          link->base + (link->starts != nullptr ? link->starts[line] : line) * link->stride;
+  }
+};
 
 struct WholeStrip {
   static constexpr int vectors = strip_vectors;
 
+  HWY_INLINE void set_points_left(int64_t /*points*/) {}
   template <class T>
   HWY_INLINE Floats read(const T* from, int i) const {
     return load(from + i * lanes);
@@ -43,11 +56,11 @@ struct WholeStrip {
   }
 };
 
-// For the ends of lines.
+// For short lines, and the ends of long ones.
 struct PartOfStrip {
   static constexpr int vectors = HWY_MEM_OPS_MIGHT_FAULT ? 2 : 4;
 
-  HWY_INLINE explicit PartOfStrip(int64_t points) {
+  HWY_INLINE void set_points_left(int64_t points) {
     TN_UNROLL
     for (int i = 0; i < vectors; ++i) counts[i] = std::clamp<int64_t>(points - i * lanes, 0, lanes);
   }
@@ -57,7 +70,7 @@ struct PartOfStrip {
   }
   template <class T>
   HWY_INLINE void write(Floats x, T* to, int i) const {
-    store_some(x, to + i * lanes, counts[i]);
+    if (counts[i] > 0) store_first(x, to + i * lanes, counts[i]);
   }
   template <class T>
   HWY_INLINE void write_past_cache(Floats x, T* to, int i) const {
@@ -67,10 +80,6 @@ struct PartOfStrip {
 
   int64_t counts[vectors];
 };
-
-HWY_INLINE Floats flag(decltype(hn::FirstN(f32s, 0)) holds) {
-  return hn::IfThenElseZero(holds, splat(1.0F));
-}
 
 // clang-format off
 #define TN_EACH(...) TN_UNROLL for (int i = 0; i < Part::vectors; ++i) { __VA_ARGS__; } break
@@ -84,14 +93,19 @@ HWY_INLINE Floats flag(decltype(hn::FirstN(f32s, 0)) holds) {
     const Floats y = splat(*reinterpret_cast<const float*>(address));                              \
     TN_EACH(x[i] = __VA_ARGS__);                                                                   \
   }
-#define TN_ALONE(op, ...) case code_of(Link::op, Place::floats): TN_EACH(x[i] = __VA_ARGS__);
+#define TN_ALONE(op, ...) case code_of(Link::op): TN_EACH(x[i] = __VA_ARGS__);
 
-// Runs the links on the strips from the point `first` up to `end`.
 template <class Part>
-HWY_NOINLINE void run_strips(const BoundLink* links, int64_t first, int64_t end, Strip* spare, Part part) {
+HWY_NOINLINE void run_strips(Chain& chain, Range lines, Range points) {
+  constexpr int length = Part::vectors * lanes;
+  Part part;
+  part.set_points_left(points.count);
+  Strip* spare = chain.strips;
+  int64_t line = lines.first, first = points.first;
+  chain.go_to_line(line);
   Floats x[Part::vectors];
   TN_UNROLL for (Floats& vector : x) vector = splat(0.0F);
-  for (const BoundLink* next = links;;) {
+  for (const BoundLink* next = chain.links;;) {
     const BoundLink& link = *next++;
     u8* address = link.line + first * link.step;
     switch (link.code) {
@@ -104,13 +118,6 @@ HWY_NOINLINE void run_strips(const BoundLink* links, int64_t first, int64_t end,
       TN_WITH_OPERAND(divide_into, y / x[i])
       TN_WITH_OPERAND(minimum, minimum(x[i], y))
       TN_WITH_OPERAND(maximum, maximum(x[i], y))
-      TN_WITH_OPERAND(equal, flag(x[i] == y))
-      TN_WITH_OPERAND(not_equal, flag(hn::Not(x[i] == y)))
-      TN_WITH_OPERAND(less, flag(x[i] < y))
-      TN_WITH_OPERAND(less_equal, flag(x[i] <= y))
-      TN_WITH_OPERAND(greater, flag(x[i] > y))
-      TN_WITH_OPERAND(greater_equal, flag(x[i] >= y))
-      TN_WITH_OPERAND(choose, hn::IfThenElse(load(spare[1] + i * lanes) == splat(0.0F), x[i], y))
       TN_TYPED(Link::put, TN_EACH(part.write(x[i], at, i)))
       TN_TYPED(stream_op, TN_EACH(part.write_past_cache(x[i], at, i)))
       TN_ALONE(abs, hn::Abs(x[i]))
@@ -118,15 +125,24 @@ HWY_NOINLINE void run_strips(const BoundLink* links, int64_t first, int64_t end,
       TN_ALONE(square, x[i] * x[i])
       TN_ALONE(round_to_half, rounded_to<Half>(x[i]))
       TN_ALONE(round_to_brain, rounded_to<Brain>(x[i]))
-      case code_of(Link::call, Place::floats): {
+      case code_of(Link::call): {
         TN_UNROLL for (int i = 0; i < Part::vectors; ++i) store(x[i], spare[0] + i * lanes);
         const Operand operands[] = {spare[0], spare[1]};
-        link.map(operands, spare[0], Part::vectors * lanes);
+        link.map(operands, spare[0], length);
         TN_EACH(x[i] = load(spare[0] + i * lanes));
       }
-      case end_code:
-        if ((first += Part::vectors * lanes) >= end) return;
-        next = links;
+      case code_of(prefetch_op):
+        for (Prefetcher& prefetcher : chain.prefetchers)
+          prefetcher.step(divide_up(length, ChainKernels::prefetch_points));
+        break;
+      case code_of(end_op):
+        next = chain.links;
+        if ((first += length) >= points.end()) {
+          if (++line == lines.end()) return;
+          chain.go_to_line(line);
+          first = points.first;
+        }
+        part.set_points_left(points.end() - first);
         break;
       default:
         __builtin_unreachable();
@@ -135,69 +151,59 @@ HWY_NOINLINE void run_strips(const BoundLink* links, int64_t first, int64_t end,
 }
 // clang-format on
 
-HWY_INLINE void run_parts(const BoundLink* links, int64_t first, int64_t end, Strip* spare) {
-  for (; first < end; first += PartOfStrip::vectors * lanes)
-    run_strips(links, first, first, spare, PartOfStrip(end - first));
+// Whole strips start after the first `head` points. Memory is met in its order.
+HWY_INLINE void run_lines(Chain& chain, Range lines, int64_t head, int64_t length) {
+  const Range whole{head, (length - head) / strip_length * strip_length};
+  if (whole.count == length) return run_strips<WholeStrip>(chain, lines, whole);
+  if (whole.count == 0 && head == 0) return run_strips<PartOfStrip>(chain, lines, {0, length});
+  for (int64_t line = lines.first; line < lines.end(); ++line) {
+    if (head > 0) run_strips<PartOfStrip>(chain, {line, 1}, {0, head});
+    if (whole.count > 0) run_strips<WholeStrip>(chain, {line, 1}, whole);
+    if (whole.end() < length)
+      run_strips<PartOfStrip>(chain, {line, 1}, {whole.end(), length - whole.end()});
+  }
 }
 
 void run_chain(const ChainKernels::Work& work) {
-  HWY_ALIGN Strip strips[Link::most_strips];
-  if constexpr (PartOfStrip::vectors * lanes <
-                widest_lanes) {  // which is the least that a map reads
-    for (int i = 0; i < Link::spare_strips; ++i) std::fill_n(strips[i], widest_lanes, 0.0F);
+  Chain chain;
+  if constexpr (PartOfStrip::vectors * lanes < widest_lanes) {  // the least that a map reads
+    for (int i = 0; i < Link::spare_strips; ++i) std::fill_n(chain.strips[i], widest_lanes, 0.0F);
   }
-
-  BoundLink links[Link::most + 1];
-  BoundLink* end = links;
   const BoundLink* streamed = nullptr;
   bool one_line = true;
   for (const Link& link : work.links) {
-    *end = {code_of(link.op, Place::floats), 0, reinterpret_cast<u8*>(strips[link.strip]), nullptr,
-            link.map};
-    if (link.place >= 0) {
-      const Place& place = work.places[link.place];
-      const bool repeated = place.form == Place::repeated;
-      if (place.streamed && streamed == nullptr) streamed = end;
-      end->code = code_of(streamed == end ? stream_op : link.op, place.form);
-      end->step = repeated ? 0 : element_bytes(place.form);
-      end->place = &place;
-      one_line &= place.starts == nullptr && place.stride == (repeated ? 0 : work.length);
-    }
-    ++end;
+    BoundLink& bound = *chain.end++;
+    bound = {.code = code_of(link.op),
+             .base = reinterpret_cast<u8*>(chain.strips[link.strip]),
+             .map = link.map};
+    if (link.place < 0) continue;
+    const Place& place = work.places[link.place];
+    const bool repeated = place.form == Place::repeated;
+    const int bytes = place.form == Place::floats || repeated ? 4 : 2;
+    if (place.streamed && streamed == nullptr) streamed = &bound;
+    bound = {.code = code_of(streamed == &bound ? int{stream_op} : link.op, place.form),
+             .step = repeated ? 0 : bytes,
+             .base = static_cast<u8*>(place.data),
+             .stride = (place.starts != nullptr ? 1 : place.stride) * bytes,
+             .starts = place.starts};
+    one_line &= place.starts == nullptr && place.stride == (repeated ? 0 : work.length);
   }
-  *end = {end_code};
+  chain.prefetchers = work.prefetchers;
+  chain.end[0] = {code_of(work.prefetchers.empty() ? end_op : prefetch_op)};
+  chain.end[1] = {code_of(end_op)};
 
+  const Range lines{0, one_line ? 1 : work.lines};
   const int64_t length = one_line ? work.lines * work.length : work.length;
-  const int64_t stretch = work.prefetchers.empty() ? length : 2 * ChainKernels::prefetch_points;
-  int64_t unfetched = 0;
-  const auto prefetch = [&](int64_t points) TN_LAMBDA {
-    unfetched += points;
-    for (Prefetcher& prefetcher : work.prefetchers)
-      prefetcher.step(unfetched / ChainKernels::prefetch_points);
-    unfetched %= ChainKernels::prefetch_points;
-  };
-  for (int64_t line = 0; line < (one_line ? 1 : work.lines); ++line) {
-    for (BoundLink* link = links; link != end; ++link) {
-      if (const Place* place = link->place)
-        link->line =
-            static_cast<u8*>(place->data) + place->start(line) * element_bytes(place->form);
-    }
-    // Streaming takes whole cache lines.
-    int64_t at = 0;
-    if (streamed != nullptr) {
-      const auto gap =
-          static_cast<int64_t>(-reinterpret_cast<uintptr_t>(streamed->line) % cache_line);
-      at = gap % streamed->step == 0 ? std::min(gap / streamed->step, length) : length;
-      run_parts(links, 0, at, strips);
-    }
-    for (const int64_t last = length - (length - at) % strip_length; at < last;) {
-      const int64_t points = std::min(stretch, last - at);
-      prefetch(points);
-      run_strips(links, at, at + points, strips, WholeStrip());
-      at += points;
-    }
-    prefetch(length - at);
-    run_parts(links, at, length, strips);
+  if (streamed == nullptr) return run_lines(chain, lines, 0, length);
+
+  // Streaming takes whole cache lines.
+  const int64_t alike =
+      streamed->starts == nullptr && streamed->stride % cache_line == 0 ? lines.count : 1;
+  for (int64_t line = 0; line < lines.count; line += alike) {
+    chain.go_to_line(line);
+    const auto gap = static_cast<int>(-reinterpret_cast<uintptr_t>(streamed->line) % cache_line);
+    const int64_t head = gap % streamed->step == 0 ? gap / streamed->step : length;
+    run_lines(chain, {line, alike}, std::min(head, length), length);
   }
 }
 

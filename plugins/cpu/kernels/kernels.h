@@ -63,11 +63,22 @@ struct MoveKernels {
   };
 
   OfType (*of_type)(tn_type type);
+
+  // Element i of line j is `offsets[i]` from the line's start, and goes to tile[j * length + i].
+  // Fails unless each vector's worth lies within one vector, as in pairs or an enlarged image.
+  bool (*shuffle_floats)(const Place& tensor, int64_t lines, const int64_t* offsets, int64_t length,
+                         float* tile);
   void (*fill_floats)(float value, float* to, int64_t count);
   void (*scale_floats)(const float* from, float factor, float* to, int64_t count);
   void (*count_from)(int64_t first, int64_t step, int64_t* to, int64_t count);
   bool (*all_below)(const int64_t* indices, int64_t count, int64_t limit);  // and not negative
   void (*finish_streams)();
+};
+
+// Where products go. Each row has room for whole panels.
+struct Products {
+  float* data;
+  int64_t stride;
 };
 
 struct ReductionKernels {
@@ -76,6 +87,20 @@ struct ReductionKernels {
 
   Fold (*fold)(tn_op op, bool integers, bool column_major);
   Fold (*merge)(tn_op op, bool integers);  // for a column-major tile of other totals
+
+  // Result i of a line folds the values i + tap, for each tap, times its weight if there are any.
+  struct Stencil {
+    Place values;
+    int64_t lines;
+    int64_t length;
+    std::span<const int64_t> taps;
+    const float* weights;
+    Products results;
+  };
+  using FoldTaps = void (*)(const Stencil& stencil);
+  FoldTaps (*fold_taps)(tn_op op);
+
+  void (*running_sums)(const float* values, float* sums, int64_t count);
 
   // For attention. exponentiate() replaces each x by exp(x - shift), and returns their sum.
   float (*largest)(const float* values, int64_t count);
@@ -108,12 +133,6 @@ struct WindowRows {
   const int64_t* row_offsets;
   const int64_t* depth_offsets;
   int64_t step;
-};
-
-// Where products go. Each row has room for whole panels.
-struct Products {
-  float* data;
-  int64_t stride;
 };
 
 // Weights [columns, depth] of a float type.

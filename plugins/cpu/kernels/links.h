@@ -32,7 +32,7 @@ constexpr Place::Form form_of(tn_type type) {
 
 struct Link {
   enum Op {
-    // The running value with the link's operand. The comparisons give 0 or 1.
+    // The running value with the link's operand.
     get,
     add,
     subtract,
@@ -42,13 +42,6 @@ struct Link {
     divide_into,
     minimum,
     maximum,
-    equal,
-    not_equal,
-    less,
-    less_equal,
-    greater,
-    greater_equal,
-    choose,  // takes the operand where the spare strip 1 is not 0
     put,
 
     // The running value alone.
@@ -78,7 +71,7 @@ struct ChainKernels {
     int64_t length;
     std::span<Prefetcher> prefetchers;  // each takes a step for every `prefetch_points` points
   };
-  static constexpr int64_t prefetch_points = 128;
+  static constexpr int64_t prefetch_points = 32;
 
   void (*run)(const Work& work);
 };

@@ -18,8 +18,25 @@ struct Cursor {
 
 template <class Function, class Result, class... Args>
 HWY_INLINE void map_cursors(Result* result, int64_t count, Cursor<Args>... args) {
-  for (int64_t done = 0; done < count; done += widest_lanes, ((args.at += args.step), ...)) {
-    if constexpr (std::is_same_v<decltype(Function()(args.at...)), Floats>) {
+  constexpr bool on_vectors = std::is_same_v<decltype(Function()(args.at...)), Floats>;
+  int64_t done = 0;
+  if constexpr (on_vectors) {
+    // Several vectors at once, whose instructions can then be interleaved.
+    constexpr int together = 4, groups = together * lanes / widest_lanes;
+    for (; done + together * lanes <= count;
+         done += together * lanes, ((args.at += groups * args.step), ...)) {
+      Floats values[together];
+      TN_UNROLL
+      for (int i = 0; i < together; ++i)
+        values[i] = Function()(args.at + i * lanes / widest_lanes * args.step +
+                               i * lanes % widest_lanes...);
+      TN_UNROLL
+      for (int i = 0; i < together; ++i) store(values[i], result + done + i * lanes);
+    }
+  }
+  for (; done < count; done += widest_lanes, ((args.at += args.step), ...)) {
+    if constexpr (on_vectors) {
+#pragma GCC unroll 1
       for (int i = 0; i < widest_lanes; i += lanes)
         store(Function()(args.at + i...), result + done + i);
     } else {

@@ -1,6 +1,8 @@
 // Functions of vectors, right for every argument, where Highway's serve only a range.
 #pragma once
 
+#include <numbers>
+
 #include "plugins/cpu/kernels/simd.h"
 
 // It must follow highway.h.
@@ -102,12 +104,15 @@ HWY_INLINE Floats erfc(Floats x) {
   return t * exp(hn::NegMulAdd(x, x, fit));
 }
 
+// By a rational minimax fit, whose relative error is 2e-8 up to where the result rounds to 1.
 HWY_INLINE Floats erf(Floats x) {
-  const Floats series =
-      x * splat(1.128379167F) *
-      polynomial(x * x, 1.0F, -1.0F / 3, 1.0F / 10, -1.0F / 42, 1.0F / 216, -1.0F / 1320);
-  const Floats size = splat(1.0F) - erfc(hn::Abs(x));
-  return hn::IfThenElse(hn::Abs(x) < splat(0.5F), series, hn::CopySign(size, x));
+  const Floats square = x * x, one = splat(1.0F);
+  const Floats above = polynomial(square, 1.12837915F, 0.190407282F, 0.0527488351F, 3.76565322e-3F,
+                                  2.84883763e-4F, 2.0500838e-6F);
+  const Floats below = polynomial(square, 1.0F, 0.5020768F, 0.114109453F, 0.0149692888F,
+                                  1.16254473e-3F, 3.80917336e-5F);
+  const Floats size = minimum(hn::Abs(x) * above / below, one);
+  return hn::CopySign(hn::IfThenElse(hn::Abs(x) > splat(3.9F), one, size), x);
 }
 
 // x * sigmoid(gate)
@@ -126,17 +131,47 @@ HWY_INLINE Floats softplus(Floats x) {
   return maximum(x, splat(0.0F)) + hn::Log1p(f32s, exp(hn::Neg(hn::Abs(x))));
 }
 
+constexpr hn::ScalableTag<double> f64s;
+constexpr hn::ScalableTag<uint64_t> u64s;
+using Doubles = decltype(hn::Zero(f64s));
+
+// Of a positive and finite x, to ten digits: 2^n * m, with the series of atanh for m near 1.
+HWY_INLINE Doubles log2(Doubles x) {
+  const Doubles one = hn::Set(f64s, 1), big = hn::Set(f64s, 0x1p52);
+  const auto biased = hn::ShiftRight<52>(hn::BitCast(u64s, x * hn::Set(f64s, std::numbers::sqrt2)));
+  const Doubles m =
+      hn::BitCast(f64s, hn::BitCast(u64s, x) + hn::BitCast(u64s, one) - hn::ShiftLeft<52>(biased));
+  const Doubles n = (hn::BitCast(f64s, biased) | big) - hn::Set(f64s, 0x1p52 + 1023);
+  const Doubles s = (m - one) / (m + one), square = s * s;
+  Doubles series = hn::Set(f64s, 2 * std::numbers::log2e / 11);
+  TN_UNROLL
+  for (int odd = 9; odd > 0; odd -= 2)
+    series = hn::MulAdd(series, square, hn::Set(f64s, 2 * std::numbers::log2e / odd));
+  return hn::MulAdd(series, s, n);
+}
+
+// To nine digits, within and a little beyond the range of floats.
+HWY_INLINE Doubles exp2(Doubles x) {
+  x = hn::Clamp(x, hn::Set(f64s, -200), hn::Set(f64s, 200));
+  const Doubles rounder = hn::Set(f64s, 0x1.8p52), shifted = x + rounder;
+  const Doubles r = (x - (shifted - rounder)) * hn::Set(f64s, std::numbers::ln2);
+  double coefficient = 1.0 / 40320;
+  Doubles series = hn::Set(f64s, coefficient);
+  TN_UNROLL
+  for (int degree = 8; degree > 0; --degree)
+    series = hn::MulAdd(series, r, hn::Set(f64s, coefficient *= degree));
+  return hn::BitCast(f64s,
+                     hn::BitCast(u64s, series) + hn::ShiftLeft<52>(hn::BitCast(u64s, shifted)));
+}
+
 // In doubles, so that the result is exact wherever a float can hold it.
 HWY_INLINE Floats pow(Floats base, Floats exponent) {
   const Mask square = exponent == splat(2.0F);
   if (hn::AllTrue(f32s, square)) return base * base;
   const Floats size = hn::IfThenElse(hn::Round(exponent) == exponent, hn::Abs(base), base);
-  constexpr hn::ScalableTag<double> f64s;
   constexpr hn::Half<hn::ScalableTag<float>> half;
   const auto power = [&](auto a, auto b) TN_LAMBDA {
-    const auto logarithm = hn::Log(f64s, hn::PromoteTo(f64s, a)) * hn::PromoteTo(f64s, b);
-    return hn::DemoteTo(
-        half, hn::Exp(f64s, hn::Clamp(logarithm, hn::Set(f64s, -200), hn::Set(f64s, 200))));
+    return hn::DemoteTo(half, exp2(log2(hn::PromoteTo(f64s, a)) * hn::PromoteTo(f64s, b)));
   };
   const Floats result =
       hn::Combine(f32s, power(hn::UpperHalf(half, size), hn::UpperHalf(half, exponent)),

@@ -97,6 +97,30 @@ MoveKernels::OfType moves_of_type(tn_type type) {
   });
 }
 
+bool shuffle_floats(const Place& shared, int64_t lines, const int64_t* offsets, int64_t length,
+                    float* tile) {
+  const Place tensor = shared;
+  for (int64_t at = 0; at < length; at += lanes) {
+    const int64_t count = std::min<int64_t>(lanes, length - at);
+    int64_t low = offsets[at], high = low;
+    for (int64_t i = 1; i < count; ++i) {
+      low = std::min(low, offsets[at + i]);
+      high = std::max(high, offsets[at + i]);
+    }
+    if (high - low >= lanes) return false;
+    int32_t picks[lanes] = {};
+    for (int64_t i = 0; i < count; ++i) picks[i] = static_cast<int32_t>(offsets[at + i] - low);
+    const auto indices = hn::SetTableIndices(f32s, picks);
+    visit_elements(tensor, [&](const auto* elements) TN_LAMBDA {
+      for (int64_t line = 0; line < lines; ++line) {
+        const Floats near = load_some(elements + tensor.starts[line] + low, high - low + 1);
+        store_some(hn::TableLookupLanes(near, indices), tile + line * length + at, count);
+      }
+    });
+  }
+  return true;
+}
+
 void fill_floats(float value, float* to, int64_t count) {
   for (int64_t i = 0; i < count; i += lanes) store_first(splat(value), to + i, count - i);
 }
@@ -121,8 +145,8 @@ void finish_streams() { hwy::FlushStream(); }
 
 }  // namespace
 
-extern const MoveKernels move_kernels{moves_of_type, fill_floats, scale_floats,
-                                      count_from,    all_below,   finish_streams};
+extern const MoveKernels move_kernels{moves_of_type, shuffle_floats, fill_floats,   scale_floats,
+                                      count_from,    all_below,      finish_streams};
 
 }  // namespace tenon::cpu::TENON_CPU_TARGET
 HWY_AFTER_NAMESPACE();

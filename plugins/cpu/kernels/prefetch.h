@@ -54,6 +54,13 @@ class Prefetcher {
   int64_t due_ = 0;
 };
 
+// Before `picks` accesses in no order, which would each wait for memory, if they meet most of it.
+inline void prefetch_for_picks(const void* start, int64_t bytes, int64_t picks) {
+  if (bytes > std::min<int64_t>(picks * cache_line / 4, 256 << 10)) return;
+  for (int64_t i = 0; i < bytes; i += cache_line)
+    __builtin_prefetch(static_cast<const char*>(start) + i);
+}
+
 // For the innermost loops, where a core that asks for a few lines at once loses a fifth of the
 // memory's speed. Each request is `pace` bytes after the last, and at most a line.
 struct Trickle {

@@ -127,6 +127,77 @@ ReductionKernels::Fold find_merge(tn_op op, bool integers) {
   return fold_columns<TN_OP_MAXIMUM, double>;
 }
 
+using Stencil = ReductionKernels::Stencil;
+
+// Takes `width` vectors of several lines at once. A line's last vector overlaps the one before, so
+// that only a line shorter than a vector, for which `width` is 1, needs part of one.
+template <tn_op op, bool weighted, int width, class T>
+HWY_INLINE void fold_taps_of(const Stencil& stencil, const T* elements) {
+  constexpr int height = width == 1 ? 4 : 8 / width;
+  const int64_t length = stencil.length, last = width == 1 ? 0 : length - lanes;
+  for (int64_t top = 0; top < stencil.lines; top += height) {
+    const auto line = [&](int i) TN_LAMBDA { return std::min(top + i, stencil.lines - 1); };
+    for (int64_t at = 0; at < length; at += width * lanes) {
+      const auto place = [&](int j) TN_LAMBDA { return std::min(at + j * lanes, last); };
+      Floats totals[height * width];
+      TN_UNROLL
+      for (Floats& total : totals) total = splat(neutral<op>);
+      for (size_t tap = 0; tap < stencil.taps.size(); ++tap) {
+        TN_UNROLL
+        for (int i = 0; i < height * width; ++i) {
+          const T* from = elements + stencil.values.starts[line(i / width)] + stencil.taps[tap] +
+                          place(i % width);
+          const Floats x = width == 1 ? load_some(from, length) : load(from);
+          totals[i] = weighted ? hn::MulAdd(x, splat(stencil.weights[tap]), totals[i])
+                               : combine<op>(x, totals[i]);
+        }
+      }
+      TN_UNROLL
+      for (int i = 0; i < height * width; ++i) {
+        float* to =
+            stencil.results.data + line(i / width) * stencil.results.stride + place(i % width);
+        width == 1 ? store_some(totals[i], to, length) : store(totals[i], to);
+      }
+    }
+  }
+}
+
+template <tn_op op, bool weighted = false>
+void fold_taps(const Stencil& shared) {
+  if constexpr (op == TN_OP_ADD && !weighted) {
+    if (shared.weights != nullptr) return fold_taps<op, true>(shared);
+  }
+  const Stencil stencil = shared;  // a copy, which no store can change
+  visit_elements(stencil.values, [&](const auto* elements) TN_LAMBDA {
+    if (stencil.length <= lanes) return fold_taps_of<op, weighted, 1>(stencil, elements);
+    if (stencil.length <= 2 * lanes) return fold_taps_of<op, weighted, 2>(stencil, elements);
+    fold_taps_of<op, weighted, 4>(stencil, elements);
+  });
+}
+
+ReductionKernels::FoldTaps find_fold_taps(tn_op op) {
+  if (op == TN_OP_ADD) return fold_taps<TN_OP_ADD>;
+  return op == TN_OP_MINIMUM ? fold_taps<TN_OP_MINIMUM> : fold_taps<TN_OP_MAXIMUM>;
+}
+
+// In floats within a vector, and in a double from each to the next.
+void running_sums(const float* values, float* sums, int64_t count) {
+  const Ints lane = hn::Iota(i32s, 0);
+  const auto moved = [](Floats x, Ints from) TN_LAMBDA {
+    return hn::TableLookupLanes(x, hn::IndicesFromVec(f32s, from));
+  };
+  double before = 0;
+  for (int64_t i = 0; i < count; i += lanes) {
+    Floats x = load_first(values + i, count - i);
+    TN_UNROLL
+    for (int width = 1; width < lanes; width *= 2)
+      x += hn::IfThenZeroElse(hn::FirstN(f32s, width),
+                              moved(x, hn::Max(lane - splat(width), splat(0))));
+    store_first(x + splat(static_cast<float>(before)), sums + i, count - i);
+    before += hn::GetLane(moved(x, splat(lanes - 1)));
+  }
+}
+
 float largest(const float* values, int64_t count) {
   return fold_stretch<TN_OP_MAXIMUM>(values, count);
 }
@@ -145,7 +216,8 @@ float exponentiate(float* values, int64_t count, float shift) {
 
 }  // namespace
 
-extern const ReductionKernels reduction_kernels{find_fold, find_merge, largest, exponentiate};
+extern const ReductionKernels reduction_kernels{find_fold,    find_merge, find_fold_taps,
+                                                running_sums, largest,    exponentiate};
 
 }  // namespace tenon::cpu::TENON_CPU_TARGET
 HWY_AFTER_NAMESPACE();

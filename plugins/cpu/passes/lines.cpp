@@ -39,7 +39,9 @@ void interleave(Range lines, int64_t length, Visit visit) {
 class ScanPass final : public Pass {
  public:
   ScanPass(const sdk::Scan& scan, const Setup& setup)
-      : source_(scan.source, setup), result_(scan.result, setup) {}
+      : source_(scan.source, setup),
+        result_(scan.result, setup),
+        kernels_(setup.target.reductions) {}
 
   int64_t scratch_bytes() const override { return 0; }
 
@@ -59,6 +61,10 @@ class ScanPass final : public Pass {
     for_each_bundle(context, source_, count, 2, [&](Range lines, int /*thread*/) {
       const auto from = source_.lines<T, bundle>(context, lines),
                  to = result_.lines<T, bundle>(context, lines);
+      if constexpr (std::is_same_v<T, float>) {
+        if (count == 1 && from[0].stride == 1 && to[0].stride == 1)
+          return kernels_.running_sums(from[0].data, to[0].data, source_.length());
+      }
       Total totals[bundle] = {};
       interleave(lines, source_.length(), [&](int64_t line, Range stretch) {
         Total total = totals[line];
@@ -71,13 +77,14 @@ class ScanPass final : public Pass {
 
   ViewLines source_;
   ViewLines result_;
+  const ReductionKernels& kernels_;
 };
 
 // Numbers as unsigned keys in the same order.
 u32 sort_key(float x) {
   if (std::isnan(x)) return UINT32_MAX;
   const u32 bits = bits_of(x + 0.0F);  // which makes -0 into 0
-  return bits >> 31 != 0 ? ~bits : bits | 1U << 31;
+  return bits ^ (-(bits >> 31) | 1U << 31);
 }
 
 u64 sort_key(int64_t x) {
@@ -107,6 +114,23 @@ Entry* radix_sort(Entry* entries, Entry* spare, int64_t count) {
     std::swap(entries, spare);
   }
   return entries;
+}
+
+// Puts the first `kept` of `count` entries in order. Most fail to beat the last of those so far.
+template <class Entry, class Make>
+void select_first(Entry* heap, int64_t kept, int64_t count, Make entry) {
+  for (int64_t i = 0; i < kept; ++i) heap[i] = entry(i);
+  std::make_heap(heap, heap + kept);
+  auto bar = heap[0].key;
+  for (int64_t i = kept; i < count; ++i) {
+    if (entry(i).key >= bar) [[likely]]
+      continue;
+    std::pop_heap(heap, heap + kept);
+    heap[kept - 1] = entry(i);
+    std::push_heap(heap, heap + kept);
+    bar = heap[0].key;
+  }
+  std::sort_heap(heap, heap + kept);
 }
 
 class SortPass final : public Pass {
@@ -140,14 +164,18 @@ class SortPass final : public Pass {
     for_each_bundle(context, source_, 1, 8, [&](Range lines, int thread) {
       auto* entries = reinterpret_cast<SortEntry<Key>*>(context.scratch + thread * thread_bytes_);
       const auto from = source_.line<T>(context, lines.first);
-      for (int64_t i = 0; i < length; ++i)
-        entries[i] = {sort_key(from[i]) ^ flip, static_cast<int32_t>(i)};
+      const auto entry = [=](int64_t i) {
+        return SortEntry<Key>{sort_key(from[i]) ^ flip, static_cast<int32_t>(i)};
+      };
       if (kept * 32 < length) {
-        std::partial_sort(entries, entries + kept, entries + length);
-      } else if (length < 64) {
-        std::sort(entries, entries + length);
+        select_first(entries, kept, length, entry);
       } else {
-        entries = radix_sort(entries, entries + length, length);
+        for (int64_t i = 0; i < length; ++i) entries[i] = entry(i);
+        if (length < 64) {
+          std::sort(entries, entries + length);
+        } else {
+          entries = radix_sort(entries, entries + length, length);
+        }
       }
       const auto to = result_.line<int32_t>(context, lines.first);
       for (int64_t i = 0; i < kept; ++i) to[i] = entries[i].index;
@@ -176,28 +204,36 @@ class ScatterPass final : public Pass {
   }
 
   void run(const Context& context) const override {
-    target_.type() == TN_F32 ? scatter<float>(context) : scatter<u64>(context);
+    const auto with_indices = [&]<class T>(T) {
+      indices_.type() == TN_I32 ? scatter<T, int32_t>(context) : scatter<T, int64_t>(context);
+    };
+    target_.type() == TN_F32 ? with_indices(float{}) : with_indices(u64{});
   }
 
  private:
-  template <class T>
+  template <class T, class Index>
   void scatter(const Context& context) const {
-    for_each_bundle(
-        context, updates_, updates_.crosses_memory() ? bundle : 1, 2,
-        [&](Range lines, int /*thread*/) {
-          const auto indices = indices_.lines<int64_t, bundle>(context, lines);
-          const auto from = updates_.lines<T, bundle>(context, lines),
-                     to = target_.lines<T, bundle>(context, lines);
-          interleave(
-              lines, updates_.length(),
-              [&, limit = target_.length(), accumulate = accumulate_](int64_t line, Range stretch) {
-                for (int64_t i = stretch.first; i < stretch.end(); ++i) {
-                  const int64_t index = indices[line][i];
-                  if (!context.bad_index.check(index, limit)) continue;
-                  to[line][index] = accumulate ? to[line][index] + from[line][i] : from[line][i];
-                }
-              });
-        });
+    const int64_t limit = target_.length(), length = updates_.length();
+    const int64_t count = updates_.crosses_memory() ? bundle : 1;
+    for_each_bundle(context, updates_, count, 2, [&](Range lines, int /*thread*/) {
+      const auto all_indices = indices_.lines<Index, bundle>(context, lines);
+      const auto updates = updates_.lines<T, bundle>(context, lines);
+      const auto targets = target_.lines<T, bundle>(context, lines);
+      if (count == 1 && targets[0].stride == 1)
+        prefetch_for_picks(targets[0].data, limit * sizeof(T), length);
+      interleave(lines, length, [&, limit, accumulate = accumulate_](int64_t line, Range stretch) {
+        const Line<Index> indices = all_indices[line];
+        const Line<T> from = updates[line], to = targets[line];
+        for (int64_t i = stretch.first; i < stretch.end(); ++i) {
+          const int64_t index = indices[i];
+          if (static_cast<u64>(index) < static_cast<u64>(limit)) [[likely]] {
+            to[index] = accumulate ? to[index] + from[i] : from[i];
+          } else {
+            context.bad_index.check(index, limit);
+          }
+        }
+      });
+    });
   }
 
   ViewLines indices_;

@@ -1,6 +1,6 @@
 // Programs that stand alone. How their work is cut up depends only on their shape, so sums come out
 // the same on any number of threads.
-#include "plugins/cpu/passes/pass.h"
+#include "plugins/cpu/passes/stencil.h"
 #include "plugins/cpu/program/interpreter.h"
 
 namespace tenon::cpu {
@@ -97,6 +97,7 @@ class ProgramPass final : public Pass {
 }  // namespace
 
 std::unique_ptr<Pass> make_pass(const sdk::Program& work, const Setup& setup) {
+  if (auto stencil = make_stencil_pass(work, setup)) return stencil;
   return std::make_unique<ProgramPass>(work, setup);
 }
 

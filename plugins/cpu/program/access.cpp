@@ -74,6 +74,10 @@ bool Access::index_varies_along(const Request& request) const {
          request.index.extent != request.tile.by_line();
 }
 
+bool Access::is_indexed_by_points(const Request& request) const {
+  return index_varies_along(request) && request.index.extent == by_point;
+}
+
 // With the index, if that is the same all along a line. Tells whether the index is in range.
 bool Access::list_starts(const Request& request, int64_t base, int64_t* starts) const {
   const Tile& tile = request.tile;
@@ -150,30 +154,50 @@ void Access::for_each_run(const Request& request, Visit visit) const {
   });
 }
 
-// Calls visit(place in the tile, offset).
+// Those within a line, with the index if that is the same for all lines.
+void Access::list_offsets(const Request& request) const {
+  const Range range = request.tile.along();
+  int64_t* offsets = request.workspace.offsets;
+  along(request.tile).list_offsets(range, 0, offsets);
+  if (!index_varies_along(request) || is_indexed_by_points(request)) return;
+  const auto* index = static_cast<const int64_t*>(request.index.values.data());
+  for (int64_t i = 0; i < range.count; ++i) offsets[i] += index[i] * index_stride_;
+}
+
+// Calls visit(place in the tile, offset), once the starts and the offsets are listed.
 template <class Visit>
 void Access::for_each_point(const Request& request, Visit visit) const {
   const Tile tile = request.tile;
-  const int64_t length = tile.along().count;
-  int64_t* __restrict offsets = request.workspace.offsets;
-  along(tile).list_offsets(tile.along(), 0, offsets);
-  const auto* index = static_cast<const int64_t*>(request.index.values.data());
-  const int64_t stride = index_stride_;
-  const bool by_points = index_varies_along(request) && request.index.extent == by_point;
-  if (index_varies_along(request) && !by_points) {
-    for (int64_t i = 0; i < length; ++i) offsets[i] += index[i] * stride;
-  }
-  for (int64_t line = 0; line < tile.lines().count; ++line) {
-    const int64_t start = request.workspace.line_starts[line];
-    const int64_t first = line * length;
-    if (by_points) {
+  const int64_t count = tile.lines().count, length = tile.along().count;
+  const int64_t* __restrict starts = request.workspace.line_starts;
+  const int64_t* __restrict offsets = request.workspace.offsets;
+  if (is_indexed_by_points(request)) {
+    const auto* index = static_cast<const int64_t*>(request.index.values.data());
+    const int64_t stride = index_stride_;
+    for (int64_t line = 0, at = 0; line < count; ++line) {
+      const int64_t start = starts[line];
+      if (stride == 1 && along(tile).stride() == 0)
+        prefetch_for_picks(request.context.address(*storage_) + start * element_bytes_,
+                           index_limit_ * element_bytes_, length);
 #pragma GCC unroll 4
-      for (int64_t i = 0; i < length; ++i)
-        visit(first + i, start + offsets[i] + index[first + i] * stride);
-    } else {
-#pragma GCC unroll 4
-      for (int64_t i = 0; i < length; ++i) visit(first + i, start + offsets[i]);
+      for (int64_t i = 0; i < length; ++i, ++at) visit(at, start + offsets[i] + index[at] * stride);
     }
+    return;
+  }
+  // The inner loop stays within a cache line for longer where it can.
+  const int64_t line_step = std::abs(lines(tile).stride());
+  if (count >= shortest_run && line_step != 0 && line_step * element_bytes_ <= cache_line / 4) {
+    for (int64_t i = 0; i < length; ++i) {
+      const int64_t offset = offsets[i];
+#pragma GCC unroll 4
+      for (int64_t line = 0; line < count; ++line) visit(line * length + i, starts[line] + offset);
+    }
+    return;
+  }
+  for (int64_t line = 0; line < count; ++line) {
+    const int64_t start = starts[line];
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < length; ++i) visit(line * length + i, start + offsets[i]);
   }
 }
 
@@ -210,6 +234,15 @@ void Access::read_run(const Context& context, int64_t offset, int64_t count, voi
 }
 
 void Access::gather(const Request& request, void* to) const {
+  list_offsets(request);
+  const Tile& tile = request.tile;
+  if (form_ && !is_indexed_by_points(request) && tile.lines().count >= shortest_run &&
+      kernels_.shuffle_floats(
+          {request.context.address(*storage_), 0, request.workspace.line_starts, *form_},
+          tile.lines().count, request.workspace.offsets, tile.along().count,
+          static_cast<float*>(to))) {
+    return;
+  }
   if (decode_ != nullptr) {
     return for_each_point(request, [&](int64_t at, int64_t offset) {
       read_run(request.context, offset, 1, static_cast<float*>(to) + at);
@@ -291,6 +324,7 @@ void Access::store(const Request& request, const void* values) const {
                                                      crossing, tensor + offset * element_bytes_);
                                });
     case Pattern::scattered:
+      list_offsets(request);
       if (element_bytes_ != value_bytes_) {
         moves_.write(values, request.workspace.staging, request.tile.size());
         values = request.workspace.staging;
@@ -308,8 +342,10 @@ void Access::store(const Request& request, const void* values) const {
 void Access::list_positions(const Request& request, int64_t* positions) const {
   lines(request.tile).list_offsets(request.tile.lines(), offset_, request.workspace.line_starts);
   const Walk& run = along(request.tile);
-  if (run.run_length() < shortest_run)
+  if (run.run_length() < shortest_run) {
+    list_offsets(request);
     return for_each_point(request, [=](int64_t at, int64_t offset) { positions[at] = offset; });
+  }
   for_each_run(request, [&](int64_t at, int64_t offset, int64_t length) {
     kernels_.count_from(offset, run.stride(), positions + at, length);
   });

@@ -75,6 +75,9 @@ class Access {
     return !columns_.has_one_run() && columns_.run_length() < 2 * shortest_run;
   }
 
+  int64_t extent() const {
+    return rows_.extent() + columns_.extent() + 1 + index_stride_ * index_limit_;
+  }
   int64_t element_bytes() const { return element_bytes_; }
 
  private:
@@ -89,9 +92,11 @@ class Access {
   Pattern prepare(const Request& request) const;
   bool list_starts(const Request& request, int64_t base, int64_t* starts) const;
   bool index_varies_along(const Request& request) const;
+  bool is_indexed_by_points(const Request& request) const;
   bool check_index(const Request& request) const;
   template <class Visit>
   void for_each_run(const Request& request, Visit visit) const;
+  void list_offsets(const Request& request) const;
   template <class Visit>
   void for_each_point(const Request& request, Visit visit) const;
   template <class Visit>

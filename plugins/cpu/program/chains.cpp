@@ -21,12 +21,6 @@ std::optional<std::array<Link::Op, 2>> binary_links(tn_op op) {
     case TN_OP_DIV: return {{Link::divide, Link::divide_into}};
     case TN_OP_MINIMUM: return {{Link::minimum, Link::minimum}};
     case TN_OP_MAXIMUM: return {{Link::maximum, Link::maximum}};
-    case TN_OP_EQUAL: return {{Link::equal, Link::equal}};
-    case TN_OP_NOT_EQUAL: return {{Link::not_equal, Link::not_equal}};
-    case TN_OP_LESS: return {{Link::less, Link::greater}};
-    case TN_OP_LESS_EQUAL: return {{Link::less_equal, Link::greater_equal}};
-    case TN_OP_GREATER: return {{Link::greater, Link::less}};
-    case TN_OP_GREATER_EQUAL: return {{Link::greater_equal, Link::less_equal}};
     default: return std::nullopt;
   }
   // clang-format on
@@ -139,13 +133,8 @@ class Chainer {
     if (std::exchange(held_, s) != s) link(Link::get, homes_[s]);
   }
 
-  void set_aside(int s, int strip) {
-    hold(s);
-    link(Link::put, {.strip = strip});
-  }
-
   void compute(const Step& step) {
-    const auto [a, b, c] = step.args;
+    const int a = step.args[0], b = step.args[1];
     const tn_op op = step.instruction->op;
     if (op == TN_OP_MUL && a == b) {
       hold(a);
@@ -154,12 +143,11 @@ class Chainer {
       const bool swapped = held_ == b;
       hold(swapped ? b : a);
       link((*links)[swapped ? 1 : 0], homes_[swapped ? a : b]);
-    } else if (op == TN_OP_WHERE) {
-      set_aside(a, 1);
-      hold(c);
-      link(Link::choose, homes_[b]);
     } else {
-      if (b >= 0) set_aside(b, 1);
+      if (b >= 0) {
+        hold(b);
+        link(Link::put, {.strip = 1});
+      }
       hold(a);
       link(unary_link(*step.instruction), {.map = step.map});
     }

@@ -26,8 +26,11 @@ constexpr int64_t longest_kept_row = 16384;
 constexpr int64_t crossed_kept_rows = 16;
 constexpr int64_t crossed_kept_values = 131072;
 
-// An output this large would only push everything else out of the caches.
-constexpr int64_t streaming_bytes = 32 << 20;
+// A program that touches more than this outgrows the caches, and its large outputs bypass them.
+constexpr int64_t last_cache_bytes = 40 << 20;
+
+// How far prefetches run ahead within a streaming tile.
+constexpr int64_t prefetch_lead = 4096;
 
 // In front of each slot, so that a result can overwrite a splat's slot while it is still read.
 constexpr int64_t splat_bytes = widest_lanes * sizeof(int64_t);
@@ -112,16 +115,22 @@ class Interpreter::Execution {
     if (owner_.prefetched_count_ == 0) return 0;
     effort_ = 0;
     for (const Step& step : steps) effort_ += step.effort;
-    if (tile.columns.end() < columns.end() ||
-        (tile.rows.end() > last_row_ && columns.end() < owner_.columns_)) {
-      tile.columns.first = tile.columns.end();
-    } else {
-      tile = {{tile.rows.end(), tile.rows.count}, columns.piece(0, owner_.tile_columns_)};
-    }
+    if (!owner_.unbuffered_) tile = next_tile(tile, columns);
     for (int i = 0; i < owner_.prefetched_count_; ++i) {
       prefetchers_[i] = Prefetcher(owner_.prefetched_[i]->upcoming(frame_.context, tile));
+      if (!owner_.unbuffered_) continue;
+      prefetchers_[i].set_pace(prefetch_lead);
+      prefetchers_[i].step();
     }
     return owner_.prefetched_count_;
+  }
+
+  Tile next_tile(Tile tile, Range columns) const {
+    if (tile.columns.end() < columns.end() ||
+        (tile.rows.end() > last_row_ && columns.end() < owner_.columns_)) {
+      return {tile.rows, {tile.columns.end(), tile.columns.count}};
+    }
+    return {{tile.rows.end(), tile.rows.count}, columns.piece(0, owner_.tile_columns_)};
   }
 
   std::span<Prefetcher> paced_prefetchers(const Step& step) {
@@ -314,11 +323,15 @@ class Interpreter::Execution {
   Operand angle(const Step& step, const Tile& tile) const {
     const std::array<double, 2>& numbers = step.instruction->numbers;
     constexpr double turn = 2 * std::numbers::pi;
+    std::array<double, 128> frequencies{};  // of the first pairs, once they are known
     for (int64_t i = 0; i < tile.size(); ++i) {
       const auto position = static_cast<double>(value_at<int64_t>(values_[step.args[0]], i));
-      const auto pair = static_cast<double>(value_at<int64_t>(values_[step.args[1]], i));
+      const int64_t pair = value_at<int64_t>(values_[step.args[1]], i);
+      double unkept = 0;
+      double& frequency = pair < std::ssize(frequencies) ? frequencies[pair] : unkept;
+      if (frequency == 0) frequency = std::pow(numbers[0], static_cast<double>(pair));
       const double divisor = step.args[2] >= 0 ? value_at<float>(values_[step.args[2]], i) : 1;
-      const double angle = position * numbers[1] * std::pow(numbers[0], pair) / divisor;
+      const double angle = position * numbers[1] * frequency / divisor;
       buffer<float>(step.result)[i] =
           static_cast<float>(angle - turn * std::nearbyint(angle / turn));
     }
@@ -375,25 +388,41 @@ void Interpreter::resize(Symbols symbols) {
   }
   for (Access& access : accesses_) access.resize(symbols);
   choose_tile();
-  choose_prefetches();
+  choose_traffic();
 }
 
-void Interpreter::choose_prefetches() {
+// A core fetches long runs by itself, as quickly as the last cache gives them, but not from memory.
+void Interpreter::choose_traffic() {
+  int64_t touched = 0, stored = 0;
+  bool has_chain = false;
+  for (const Step& step : steps_.whole) {
+    has_chain |= step.action == Action::chain;
+    if (step.action != Action::load && step.action != Action::store) continue;
+    const Access& access = accesses_[step.item];
+    const int64_t bytes = std::min(access.extent(), rows_ * columns_) * access.element_bytes();
+    touched += bytes;
+    if (step.action == Action::store) stored += bytes;
+  }
+  streaming_ = touched > last_cache_bytes && stored > last_cache_bytes / 4;
+
   prefetched_count_ = 0;
-  if (unbuffered_) return;
   for (const Step& step : steps_.whole) {
     const bool reads = step.action == Action::load || (step.action == Action::store && !streaming_);
-    if (reads && step.extent == by_point && accesses_[step.item].is_worth_prefetching() &&
-        prefetched_count_ < most_prefetched) {
-      prefetched_[prefetched_count_++] = &accesses_[step.item];
-    }
+    if (!reads || step.extent != by_point || prefetched_count_ == most_prefetched) continue;
+    const Access& access = accesses_[step.item];
+    const bool in_order = access.lies_in_lines(column_major_) && !column_major_ &&
+                          (tile_columns_ == columns_ || tile_rows_ == 1);
+    const bool needed =
+        touched > last_cache_bytes || !in_order || (!unbuffered_ && touched > last_cache_bytes / 2);
+    if (needed && access.is_worth_prefetching() && (has_chain || !unbuffered_))
+      prefetched_[prefetched_count_++] = &access;
   }
 }
 
 void Interpreter::choose_tile() {
-  bool along_columns = false, along_rows = false, shares_columns = false;
-  int64_t stored_bytes = 0;
+  bool along_columns = false, along_rows = false, shares_columns = false, has_integers = false;
   for (const Step& step : steps_.whole) {
+    has_integers |= step.extent == by_point && step.integers;
     shares_columns |= step.extent == by_column && step.action == Action::map;
     shares_columns |= step.action == Action::load && step.first_extent == by_column;
     if ((step.action != Action::load && step.action != Action::store) ||
@@ -403,9 +432,7 @@ void Interpreter::choose_tile() {
     along_columns |= access.runs_along_columns() && (step.extent == by_point || rows_ == 1);
     along_rows |= access.runs_along_rows() && !access.runs_along_columns();
     shares_columns |= access.lists_columns();
-    if (step.action == Action::store) stored_bytes += rows_ * columns_ * access.element_bytes();
   }
-  streaming_ = stored_bytes >= streaming_bytes;
 
   // Vectors go across the rows if memory does, or if a row is too short to fill one.
   const bool short_rows =
@@ -417,7 +444,7 @@ void Interpreter::choose_tile() {
                          step.extent != by_point ||
                          accesses_[step.item].lies_in_lines(column_major_);
                 });
-  const int64_t points = unbuffered_ ? streaming_tile : plain_tile;
+  const int64_t points = unbuffered_ ? streaming_tile : plain_tile / (has_integers ? 2 : 1);
   if (column_major_) {
     tile_rows_ = std::min({rows_, most_tile_rows, short_rows ? points / columns_ : points});
     tile_columns_ =

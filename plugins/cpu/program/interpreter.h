@@ -62,7 +62,7 @@ class Interpreter {
 
   bool needs_sweeps() const { return reduces() && tile_columns_ < columns_; }
   void choose_tile();
-  void choose_prefetches();
+  void choose_traffic();
   void* totals_of(const Step& step, u8* totals) const;
 
   const sdk::Program& program_;

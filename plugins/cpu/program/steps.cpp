@@ -22,7 +22,7 @@ int effort_of(const Step& step) {
   if (step.extent != by_point || step.action == Action::reserve || step.action == Action::aim)
     return 0;
   if (step.action != Action::chain)
-    return step.stays_in_place || step.action == Action::store ? 0 : 1;
+    return step.stays_in_place || (step.action == Action::store && !step.integers) ? 0 : 1;
   const auto calls = std::ranges::count(step.links, Link::call, &Link::op);
   return static_cast<int>(std::ssize(step.links) + calls * effort_of_call);
 }

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 #include "plugins/sdk/lower/lowering.h"
 
@@ -242,6 +243,38 @@ Taps taps_of(Builder& b, int64_t axis, int64_t old_size, tn_resize_mode mode) {
           b.div(rest, b.real(static_cast<double>(parts)))};
 }
 
+Register blend(Builder& b, Register low, Register high, Register share) {
+  const Register kept = b.mul(low, b.sub(b.real(1), share));
+  return b.add(kept, b.mul(high, share));
+}
+
+View resize_axis(Lowering& in, View image, int64_t axis, tn_type type) {
+  const auto mode = static_cast<tn_resize_mode>(in.integer(TN_ATTR_MODE));
+  const Size size = std::exchange(image.shape[axis], 1);
+  Shape shape = image.shape;
+  shape[axis] = in.shape()[axis];
+  Builder b = in.program(shape);
+  const Taps taps = taps_of(b, axis, size.constant(), mode);
+  const auto pixel = [&](Register place) {
+    return b.load(image, Builder::Index{place, image.layout.strides[axis], size});
+  };
+  const Register low = pixel(taps.low);
+  View result = in.temporary(type, shape);
+  b.store(result, mode == TN_RESIZE_NEAREST ? low : blend(b, low, pixel(taps.high), taps.share));
+  in.add(b.take());
+  return result;
+}
+
+// Columns are picked one by one, and so while the image has the fewer rows.
+View resize_by_axes(Lowering& in) {
+  const View image = in.contiguous(in.input(0));
+  const int64_t rows = std::ssize(image.shape) - 2, columns = rows + 1;
+  const bool shrinks = in.shape()[rows].constant() < image.shape[rows].constant();
+  const tn_type between = in.integer(TN_ATTR_MODE) == TN_RESIZE_NEAREST ? in.node().type : TN_F32;
+  return resize_axis(in, resize_axis(in, image, shrinks ? rows : columns, between),
+                     shrinks ? columns : rows, in.node().type);
+}
+
 }  // namespace
 
 View lower_convolution(Lowering& in) {
@@ -263,6 +296,7 @@ View lower_pooling(Lowering& in) {
 }
 
 View lower_resize(Lowering& in) {
+  if (in.abilities().prefers_rows) return resize_by_axes(in);
   const auto mode = static_cast<tn_resize_mode>(in.integer(TN_ATTR_MODE));
   View image = in.contiguous(in.input(0));
   const auto row_axis = static_cast<int64_t>(image.shape.size() - 2);
@@ -279,16 +313,12 @@ View lower_resize(Lowering& in) {
   };
   if (mode == TN_RESIZE_NEAREST) return in.yield(b, pixel(rows.low, columns.low));
 
-  const auto blend = [&](Register low, Register high, Register share) {
-    const Register kept = b.mul(low, b.sub(b.real(1), share));
-    return b.add(kept, b.mul(high, share));
-  };
   const auto along = [&](Register row) {
     const Register left = pixel(row, columns.low);
-    return blend(left, pixel(row, columns.high), columns.share);
+    return blend(b, left, pixel(row, columns.high), columns.share);
   };
   const Register upper = along(rows.low);
-  return in.yield(b, blend(upper, along(rows.high), rows.share));
+  return in.yield(b, blend(b, upper, along(rows.high), rows.share));
 }
 
 }  // namespace tenon::sdk

@@ -36,7 +36,10 @@ View lower_scatter(Lowering& in) {
   View target = in.copied(in.input(0), wide);
   if (product(in.input(2).shape) != 0) {
     const View updates = in.for_lines(in.input(2));
-    const View indices = broadcast_to(in.for_lines(in.input(1)), updates.shape);
+    const View given = in.abilities().any_indices
+                           ? in.in_memory(in.input(1), in.storage(in.input(1)).type)
+                           : in.for_lines(in.input(1));
+    const View indices = broadcast_to(given, updates.shape);
     in.add(Scatter{with_axis_last(indices, axis), with_axis_last(updates, axis),
                    with_axis_last(target, axis), in.integer(TN_ATTR_ACCUMULATE) != 0});
   }

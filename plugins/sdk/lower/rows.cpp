@@ -82,6 +82,13 @@ View lower_normalization(Lowering& in) {
     x = with_axis_split(x, 1, {groups, x.shape[1].divided_by(groups).value()});
     axes.resize(x.shape.size() - 2);
     std::iota(axes.begin(), axes.end(), 2);
+    if (in.abilities().prefers_rows && !is_contiguous(x.shape, x.layout)) {
+      x = in.copied(x, in.node().type);
+      Builder b = in.program(x.shape);
+      b.store(x, normalized(b, in.node().op, b.load(x), axes, in.real(TN_ATTR_EPSILON)));
+      in.add(b.take());
+      return in.reshape(x, in.shape());
+    }
   }
   Builder b = in.program(x.shape);
   return in.yield(b, normalized(b, in.node().op, b.load(x), axes, in.real(TN_ATTR_EPSILON)));

@@ -91,6 +91,11 @@ View lower_copy(Lowering& in) {
       return lower_repeat(in);
     default:
       if (is_quantized(in.node().type)) return lower_quantize(in);
+      if (const Storage& from = in.storage(in.input(0)); in.node().op == TN_OP_CAST &&
+                                                         from.type == in.node().type &&
+                                                         from.role != Storage::Role::state) {
+        return in.input(0);
+      }
       return in.copied(in.input(0), in.node().type);
   }
 }

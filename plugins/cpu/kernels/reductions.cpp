@@ -134,6 +134,7 @@ using Stencil = ReductionKernels::Stencil;
 template <tn_op op, bool weighted, int width, class T>
 HWY_INLINE void fold_taps_of(const Stencil& stencil, const T* elements) {
   constexpr int height = width == 1 ? 4 : 8 / width;
+  constexpr int64_t ahead = 1024;
   const int64_t length = stencil.length, last = width == 1 ? 0 : length - lanes;
   for (int64_t top = 0; top < stencil.lines; top += height) {
     const auto line = [&](int i) TN_LAMBDA { return std::min(top + i, stencil.lines - 1); };
@@ -156,6 +157,8 @@ HWY_INLINE void fold_taps_of(const Stencil& stencil, const T* elements) {
       for (int i = 0; i < height * width; ++i) {
         float* to =
             stencil.results.data + line(i / width) * stencil.results.stride + place(i % width);
+        __builtin_prefetch(elements + stencil.values.starts[line(i / width)] + stencil.taps.back() +
+                           place(i % width) + ahead);
         width == 1 ? store_some(totals[i], to, length) : store(totals[i], to);
       }
     }

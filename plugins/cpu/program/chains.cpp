@@ -45,6 +45,7 @@ class Chainer {
 
   // A step that needs nothing of the open chain goes in front of it.
   Sweep run() && {
+    new_.reserve(old_.size() + 2);
     for (int s = 0; s < std::ssize(old_); ++s) {
       const Step& step = old_[s];
       if (is_member(s)) {
@@ -94,6 +95,7 @@ class Chainer {
     if (members_.empty()) return;
     Step chain{Action::chain};
     links_.clear();
+    links_.reserve(3 * members_.size());
     held_ = -1;
     for (int strip = Link::spare_strips; const int s : members_) {
       Step room = old_[s];
@@ -108,6 +110,7 @@ class Chainer {
       if (!stores) held_ = s;
     }
     // Most values are only ever the running one.
+    chain.links.reserve(links_.size());
     std::ranges::copy_if(links_, std::back_inserter(chain.links), [&](const Link& put) {
       return put.op != Link::put || put.place >= 0 || put.strip < Link::spare_strips ||
              std::ranges::any_of(links_, [&](const Link& other) {
@@ -116,12 +119,13 @@ class Chainer {
     });
     new_.push_back(std::move(chain));
 
-    for (const int s : std::exchange(members_, {})) {
+    for (const int s : members_) {
       if (old_[s].action != Action::store) continue;
       Step store = old_[s];
       store.args[1] = s;
       copy(store);
     }
+    members_.clear();
   }
 
   void link(Link::Op op, Link operand = {}) {
@@ -154,11 +158,11 @@ class Chainer {
   }
 
   const Sweep& old_;
-  std::vector<std::vector<int>> users_;
+  std::vector<SmallVector<int, 4>> users_;
   std::vector<Link> homes_;  // for each old step, the new step or the strip that has its value
   Sweep new_;
 
-  std::vector<int> members_;  // of the open chain
+  SmallVector<int, most_members> members_;  // of the open chain
   std::vector<Link> links_;
   int held_ = -1;  // the step whose value is the running one
 };

@@ -391,7 +391,8 @@ void Interpreter::resize(Symbols symbols) {
   choose_traffic();
 }
 
-// A core fetches long runs by itself, as quickly as the last cache gives them, but not from memory.
+// A core fetches one long run by itself, as quickly as the last cache gives them, but not from
+// memory.
 void Interpreter::choose_traffic() {
   int64_t touched = 0, stored = 0;
   bool has_chain = false;
@@ -410,10 +411,10 @@ void Interpreter::choose_traffic() {
     const bool reads = step.action == Action::load || (step.action == Action::store && !streaming_);
     if (!reads || step.extent != by_point || prefetched_count_ == most_prefetched) continue;
     const Access& access = accesses_[step.item];
-    const bool in_order = access.lies_in_lines(column_major_) && !column_major_ &&
+    const bool in_order = role_ == Role::alone && !column_major_ && access.lies_in_lines(false) &&
+                          tile_columns_ >= narrow_columns &&
                           (tile_columns_ == columns_ || tile_rows_ == 1);
-    const bool needed =
-        touched > last_cache_bytes || !in_order || (!unbuffered_ && touched > last_cache_bytes / 2);
+    const bool needed = !in_order || touched > last_cache_bytes / (unbuffered_ ? 1 : 2);
     if (needed && access.is_worth_prefetching() && (has_chain || !unbuffered_))
       prefetched_[prefetched_count_++] = &access;
   }

@@ -125,11 +125,11 @@ class SweepBuilder {
 
   int last_step() const { return static_cast<int>(sweep_.size()) - 1; }
 
-  // Such a load, of a bias perhaps, waits for its user: it fills a tile as quickly as a spread
-  // does.
+  // Such a position or load, of a bias perhaps, waits for its user: it fills a tile as quickly as a
+  // spread does.
   bool is_direct_load(Register i) const {
-    return code_[i].kind == Kind::load && code_[i].args[0] == no_register &&
-           facts_[i].extent == by_column;
+    return (code_[i].kind == Kind::load || code_[i].kind == Kind::position) &&
+           code_[i].args[0] == no_register && facts_[i].extent == by_column;
   }
 
   // The step that gives a register to a step of this extent.
@@ -187,17 +187,18 @@ class SweepBuilder {
       const int until = sweep_[s].stays_in_place ? last_use[s] : s;
       sweep_[s].for_each_operand([&](int arg) { last_use[arg] = std::max(last_use[arg], until); });
     }
-    std::vector<Slot> free;
-    std::vector<int> live;
+    SmallVector<Slot, 16> free;
+    SmallVector<int, 16> live;
     int used = 0;
     for (int s = 0; s <= last_step(); ++s) {
       Step& step = sweep_[s];
       const auto release = [&](bool floats_only) {
-        std::erase_if(live, [&](int made) {
+        const auto dies = [&](int made) {
           if (last_use[made] > s || (floats_only && sweep_[made].integers)) return false;
           free.push_back(sweep_[made].result);
           return true;
-        });
+        };
+        live.erase(std::remove_if(live.begin(), live.end(), dies), live.end());
       };
       if (step.action == Action::map && !step.integers) release(true);
       if (step.action != Action::fold && step.action != Action::chain &&

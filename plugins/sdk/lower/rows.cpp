@@ -15,15 +15,24 @@ Register mean_of(Builder& b, Register x, Axes axes) {
   return b.div(sum, b.count(axes));
 }
 
-// An extreme is NaN if any element is, and then only a NaN differs from itself.
-Register first_winner(Builder& b, tn_op extreme, Register x, Axes axes) {
-  const Register best = b.apply(TN_OP_EQUAL, x, b.reduce(extreme, x, axes));
-  const Register wins = b.apply(TN_OP_MAXIMUM, best, b.apply(TN_OP_NOT_EQUAL, x, x));
-  const Register position = b.position(axes);
-  return b.reduce(TN_OP_MINIMUM, b.apply(TN_OP_WHERE, wins, position, b.integer(INT32_MAX)), axes);
+// A loser falls short of the extreme. That is NaN if any element is, and then all others are held
+// below a bar instead, which a NaN never is.
+Register first_winner(Builder& b, tn_op extreme, Register x, bool floats, Axes axes) {
+  const bool largest = extreme == TN_OP_MAXIMUM;
+  Register bar = b.reduce(extreme, x, axes);
+  if (floats) {
+    const double sign = largest ? 1 : -1;
+    const Register has_nan = b.apply(TN_OP_NOT_EQUAL, bar, bar);
+    const Register cap = b.apply(TN_OP_WHERE, has_nan, b.real(0), b.real(sign * INFINITY));
+    x = b.apply(largest ? TN_OP_MINIMUM : TN_OP_MAXIMUM, x, cap);
+    bar = b.apply(TN_OP_WHERE, has_nan, b.real(sign), bar);
+  }
+  const Register loses = b.apply(largest ? TN_OP_LESS : TN_OP_GREATER, x, bar);
+  const Register never = b.integer(INT32_MAX);
+  return b.reduce(TN_OP_MINIMUM, b.apply(TN_OP_WHERE, loses, never, b.position(axes)), axes);
 }
 
-Register reduced(Builder& b, tn_op op, Register x, Axes axes) {
+Register reduced(Builder& b, tn_op op, Register x, bool floats, Axes axes) {
   switch (op) {
     case TN_OP_SUM:
       return b.reduce(TN_OP_ADD, x, axes);
@@ -34,7 +43,7 @@ Register reduced(Builder& b, tn_op op, Register x, Axes axes) {
     case TN_OP_MIN:
       return b.reduce(TN_OP_MINIMUM, x, axes);
     default:
-      return first_winner(b, op == TN_OP_ARGMAX ? TN_OP_MAXIMUM : TN_OP_MINIMUM, x, axes);
+      return first_winner(b, op == TN_OP_ARGMAX ? TN_OP_MAXIMUM : TN_OP_MINIMUM, x, floats, axes);
   }
 }
 
@@ -69,7 +78,8 @@ View lower_reduction(Lowering& in) {
     return in.filled(in.node().type, in.shape(), op == TN_OP_MEAN ? NAN : 0);
   View result = in.temporary(in.node().type, in.shape());
   Builder b = in.program(x.shape);
-  b.store(result, reduced(b, op, b.load(x), in.integers(TN_ATTR_AXES)));
+  b.store(result, reduced(b, op, b.load(x), is_float(in.node().inputs[0]->type),
+                          in.integers(TN_ATTR_AXES)));
   in.add(b.take());
   return result;
 }

@@ -1,6 +1,10 @@
 // Errors, handles and lists: what the rest of the C++ wrapper is made of.
 #pragma once
 
+#if __cplusplus < 202002L
+#error "Tenon's .hpp headers need C++20 (-std=c++20). Its .h headers work with any C++."
+#endif
+
 #include <tenon/base.h>
 
 #include <concepts>

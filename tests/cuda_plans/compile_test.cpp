@@ -95,6 +95,23 @@ TEST_F(Compiling, GroupsThatDifferOnlyInOffsetsShareAKernel) {
   EXPECT_EQ(std::distance(std::filesystem::directory_iterator("kernels-offsets"), {}), 2 * 2);
 }
 
+TEST_F(Compiling, CachesOfOtherLengthsShareTheirKernels) {
+  const tn::Device device = open("kernels-caches", 80);
+  const auto files_after_planning = [&](int64_t length) {
+    const tn::Graph graph;
+    const tn::Value row = graph.input("row", tn::f32, {1, 2, 64});
+    const tn::Value position = graph.input("position", tn::i32, {1});
+    const tn::Value cache =
+        write_rows(graph.state(tn::Tensor(device, tn::f16, {length, 2, 64})), position, row);
+    graph.output("seen", attention(row, cache, cache, {.lengths = position + 1}));
+    const tn::Plan plan(graph, device);
+    return std::distance(std::filesystem::directory_iterator("kernels-caches"), {});
+  };
+  const auto files = files_after_planning(4096);
+  EXPECT_GT(files, 0);
+  EXPECT_EQ(files_after_planning(9000), files);
+}
+
 class Kernels : public Compiling, public testing::WithParamInterface<int> {};
 
 TEST_P(Kernels, EveryFamilyCompiles) {
@@ -111,7 +128,7 @@ TEST_P(Kernels, EveryFamilyCompiles) {
                              "map_in_tiles<",
                              "reduce_rows<",
                              "reduce_pieces<",
-                             "multiply_one_row<",
+                             "multiply_few_rows<",
                              "multiply_tiles<",
                              "FragmentOrder<",
                              "RowMajorOrder",

@@ -24,12 +24,13 @@ tn::Value normalised(Sketch& s, SampledRows& tokens) {
 }
 
 std::vector<Scenario> full_size_scenarios() {
-  const Runs steps = sweep("n", {1, 16, 33, 512});
   std::vector<Scenario> all;
-  const auto add = [&](const std::string& name, const Runs& runs,
-                       std::function<void(Sketch&)> build) {
-    all.push_back({"full size", name, runs, std::move(build)});
+  // Each list of runs gets a plan, whose bounds choose its kernels.
+  const auto add = [&](const std::string& name, const std::vector<Runs>& plans,
+                       const std::function<void(Sketch&)>& build) {
+    for (const Runs& runs : plans) all.push_back({"full size", name, runs, build});
   };
+  const std::vector<Runs> steps{sweep("n", {1, 16, 33, 512}), sweep("n", {2, 4, 7})};
   for (const tn_type type : {TN_Q4_K, TN_Q4_0, TN_F16}) {
     const std::string name = tn_type_name(type);
     add(name + " queries, keys and values", steps, [=](Sketch& s) {
@@ -60,11 +61,11 @@ std::vector<Scenario> full_size_scenarios() {
           });
     }
   }
-  add("logits", sweep("n", {1, 16}), [](Sketch& s) {
+  add("logits", {sweep("n", {1, 3, 16})}, [](Sketch& s) {
     SampledRows tokens(s);
     tokens.output(projected(s, normalised(s, tokens), TN_Q6_K, 128256));
   });
-  add("attention", {"n=1 length=256", "n=1 length=8192", "n=16 length=256", "n=512 length=512"},
+  add("attention", {{"n=1 length=256", "n=1 length=8192", "n=16 length=256", "n=512 length=512"}},
       [](Sketch& s) {
         const tn::Value queries = s.input(TN_F32, {s.symbol("n"), 32, 128});
         const tn::Value keys = s.input(TN_F16, {8192, 8, 128});

@@ -86,7 +86,7 @@ void add_attention_blocks(Suite& suite) {
       s.output(fill_caches(s, block, x, positions_from(s, 11))[0]);
     });
     if (block.bias != block.head_norms) continue;
-    suite.add("layer " + name, sweep("n", {1, 5, 40}) + Runs{"n=5 unfused"}, [=](Sketch& s) {
+    const auto layer = [=](Sketch& s) {
       tn::Value x = tokens_in(s);
       const tn::Value positions = positions_from(s, 20);
       const auto qkv = fill_caches(s, block, x, positions);
@@ -94,7 +94,10 @@ void add_attention_blocks(Suite& suite) {
                                        {.causal = true, .lengths = slice(positions, 0, -1) + 1});
       x += project(s, reshape(seen, {-1, model_width}), block.mix[0], model_width);
       s.output(x + project(s, gated(s, normed(s, x), block.mix, 256), block.mix[1], model_width));
-    });
+    };
+    suite.add("layer " + name, sweep("n", {1, 5, 40}) + Runs{"n=5 unfused"}, layer);
+    if (tn::block_size(block.mix[0]) > 1)
+      suite.add("short layer " + name, sweep("n", {2, 3, 4, 7}), layer);
   }
 }
 

@@ -73,6 +73,13 @@ void add_linears(Suite& suite) {
       rows.output(linear(x, s.constant(type, {1000, 512}, weight_data(512))));
     });
   }
+  // A plan for only a few rows has kernels of its own.
+  const Runs few = sweep("n", {2, 3, 4, 5, 8, 9});
+  for (const tn_type type : quantized_types())
+    add_linear(suite, {type, any_n, 5 * tn::block_size(type), 53},
+               few + Runs{"n=3 huge", "n=3 outliers"});
+  add_linear(suite, {TN_Q4_K, any_n, 512, 40000}, few);
+  add_linear(suite, {TN_Q6_K, any_n, 14336, 40}, few);
   add_linear(suite, {TN_Q4_K, any_n, 512, 256}, sweep("n", {512, 600}));
   add_linear(suite, {TN_Q4_0, any_n, 32, 66000}, sweep("n", {1, 3}));
   add_linear(suite, {TN_F16, any_n, 8, 3}, sweep("n", {1, 70000}));

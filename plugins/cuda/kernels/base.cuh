@@ -34,6 +34,12 @@ struct LaneGrid {
   int column = lane_id() / 2 % 8;
 };
 
+// As __syncthreads(), for a block of which only this many warps take part.
+template <int warps>
+TN_INLINE void wait_for_warps() {
+  asm volatile("bar.sync 1, %0;" ::"n"(warps * 32) : "memory");
+}
+
 template <class T>
 TN_INLINE T& dynamic_shared() {
   static_assert(sizeof(T) <= TN_SHARED_BYTES);

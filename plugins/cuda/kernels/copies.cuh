@@ -11,6 +11,24 @@ TN_INLINE void prefetch_to_l2(const void* address) {
   asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
 }
 
+// Keeps device memory busy in the gap between two products. Every load waits behind this, so a
+// warp calls it when it has none left. `warps` is how many of each block do.
+TN_INLINE void prefetch_upcoming(const Arguments& a, u32 warps) {
+#if __CUDA_ARCH__ >= 900
+  const Upcoming& next = a.upcoming;
+  if (lane_id() != 0) return;
+  TN_ROLLED
+  for (u32 i = threadIdx.x / 32 * gridDim.x + blockIdx.x; i < 2 * next.tiles;
+       i += warps * gridDim.x) {
+    const char* matrix = i % 2 == 0 ? next.matrices[0] : next.matrices[1];
+    if (matrix == nullptr) continue;
+    asm volatile(
+        "cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(matrix + u64(i / 2) * next.tile_bytes),
+        "r"(u32(next.bytes)));
+  }
+#endif
+}
+
 // Each lane copies 16 bytes at a time. The copies of a thread land in batches, in order. Before
 // sm_80 they are plain loads and stores.
 struct LaneCopies {
@@ -91,13 +109,17 @@ struct BulkCopies {
 
   template <int bytes>
   TN_INLINE void copy(char* to, const char* from) const {
+    copy(to, from, bytes);
+  }
+
+  TN_INLINE void copy(char* to, const char* from, u32 bytes) const {
     constexpr u64 policy =
         once ? 0x12f0000000000000 : 0x1000000000000000;  // evict first, or normal
     asm volatile(
         "{.reg .pred p; elect.sync _|p, ~0;"
         "@p cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint"
         " [%0], [%1], %2, [%3], %4;}" ::"r"(shared_address(to)),
-        "l"(from), "n"(bytes), "r"(barrier.address), "l"(policy)
+        "l"(from), "r"(bytes), "r"(barrier.address), "l"(policy)
         : "memory");
   }
 };

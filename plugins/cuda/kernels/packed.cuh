@@ -122,6 +122,9 @@ struct Codes {
     }
   }
 
+  TN_INLINE float scale(int group) const { return factor * float(multipliers[group]); }
+  TN_INLINE float min(int group) const { return min_factor * float(min_multipliers[group]); }
+
   // Four weights in four bytes: their levels if those are signed, and otherwise their codes.
   TN_INLINE u32 quad(int index) const {
     const u32 codes = low.quad(index, 0) | high.quad(index, F::low_bits);

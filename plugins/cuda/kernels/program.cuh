@@ -126,12 +126,13 @@ struct Team {
 
 // A team's work on the columns [begin, end) of a row, n at a time for each member. If `kept_steps`
 // such steps cover them, what is loaded stays in registers; with 0, each pass loads it again.
-template <class P, class Members, int n, int kept_steps>
+template <class P, class Members, int n, int kept_steps,
+          int streamed_steps = (n < 4 ? 8 : 16 / n)>
 struct Row {
   using Index = typename P::Index;
   static constexpr int span_columns = P::down ? 1 : n;
   static constexpr int stride = Members::size * span_columns;
-  static constexpr int steps = kept_steps > 0 ? kept_steps : n < 4 ? 8 : 16 / n;
+  static constexpr int steps = kept_steps > 0 ? kept_steps : streamed_steps;
 
   const Arguments& a;
   Index row, begin, end;

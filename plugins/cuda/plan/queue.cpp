@@ -54,6 +54,14 @@ void Queue::run_step(size_t index) {
     ~Range() { nvtxRangePop(); }
   };
   const Range range(schedule_.groups[index].label);
+  const Prefetch& next = plan_.blueprint.prefetches[index];
+  const auto matrix = [&](sdk::StorageId id) {
+    return id == sdk::no_storage ? nullptr : static_cast<const char*>(address({id}));
+  };
+  upcoming_ = {{matrix(next.matrices[0]), matrix(next.matrices[1])},
+               next.tiles,
+               next.tile_bytes,
+               next.bytes};
   plan_.blueprint.steps[index](*this);
 }
 
@@ -68,7 +76,8 @@ void Queue::launch(KernelId id, int64_t blocks, std::span<const int64_t> numbers
 void Queue::start(const Function& function, const Kernel& kernel, int64_t blocks,
                   std::span<const int64_t> numbers) {
   CommonArguments common{fault_, static_cast<char*>(run_.arena) + schedule_.arena_bytes,
-                         static_cast<u32*>(plan_.tickets.get()), std::exchange(clock_, nullptr)};
+                         static_cast<u32*>(plan_.tickets.get()), std::exchange(clock_, nullptr),
+                         upcoming_};
   std::ranges::copy(numbers, common.numbers);
   std::vector<int64_t>& words = plan_.words;
   words.resize(sizeof common / sizeof(int64_t));

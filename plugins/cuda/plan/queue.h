@@ -47,6 +47,7 @@ class Queue final : public Launcher {
   Fault* fault_;
   const Function* stamp_ = nullptr;
   u64* clock_ = nullptr;  // for the next kernel to fill in
+  Upcoming upcoming_{};
   bool behind_own_kernel_ = false;
   int effort_ = 0;
 };

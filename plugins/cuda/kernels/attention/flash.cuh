@@ -209,28 +209,34 @@ struct FlashAttention {
     __syncthreads();
   }
 
-  // Calls take(row, d, mixture) with four sums over parts[0], parts[block_rows] and so on.
-  template <class Take>
+  // Calls take(row, d, mixture) with four sums over parts[0], parts[block_rows] and so on. A thread
+  // loads `batch_size` parts of `items` such fours at a time.
+  template <u32 batch_size, u32 items, class Take>
   TN_INLINE void mix(const Part* parts, u32 count, Take take) const {
-    for (u32 i = threadIdx.x; i < row_count * (S::size / 4); i += threads) {
-      const u32 row = i / (S::size / 4), d = i % (S::size / 4) * 4;
-      Mixture<4> mixture;
-      constexpr u32 batch_size = key_warps > 1 ? 8 : 1;
+    constexpr u32 fours = S::size / 4;
+    for (u32 start = threadIdx.x; start < row_count * fours; start += items * threads) {
+      Mixture<4> mixtures[items];
       for (u32 first = 0; first < count; first += batch_size) {
-        Vector<float, 4> sums[batch_size];
-        float2 heads[batch_size];
+        Vector<float, 4> sums[items * batch_size];
+        float2 heads[items * batch_size];
         TN_UNROLL
-        for (u32 p = 0; p < batch_size; ++p) {
-          const Part& part = parts[min(first + p, count - 1) * block_rows + row];
-          sums[p] = *reinterpret_cast<const Vector<float, 4>*>(&part.sums[d]);
+        for (u32 p = 0; p < items * batch_size; ++p) {
+          const u32 i = min(start + p / batch_size * threads, row_count * fours - 1);
+          const Part& part = parts[min(first + p % batch_size, count - 1) * block_rows + i / fours];
+          sums[p] = *reinterpret_cast<const Vector<float, 4>*>(&part.sums[i % fours * 4]);
           heads[p] = *reinterpret_cast<const float2*>(&part.top);
         }
         TN_UNROLL
-        for (u32 p = 0; p < batch_size; ++p) {
-          if (first + p < count) mixture.add(heads[p].x, heads[p].y, sums[p].items);
+        for (u32 p = 0; p < items * batch_size; ++p) {
+          if (first + p % batch_size < count)
+            mixtures[p / batch_size].add(heads[p].x, heads[p].y, sums[p].items);
         }
       }
-      take(row, d, mixture);
+      TN_UNROLL
+      for (u32 item = 0; item < items; ++item) {
+        const u32 i = start + item * threads;
+        if (i < row_count * fours) take(i / fours, i % fours * 4, mixtures[item]);
+      }
     }
   }
 
@@ -251,23 +257,17 @@ struct FlashAttention {
       auto* to = S::Result::at(a, batch, query_of(row), head_of(row), d);
       S::Result::Type::template store<4, true>(mixture.sums, reinterpret_cast<char*>(to), 0, 1);
     };
-    if (splits == 1) return mix(shared.parts[0], key_warps, store);
+    if (row_warps > 1 || splits == 1) return mix<key_warps, 1>(shared.parts[0], key_warps, store);
 
     Part* parts = reinterpret_cast<Part*>(a.scratch) + i64(task) * most_splits * block_rows;
-    mix(shared.parts[0], key_warps, [&](u32 row, u32 d, const Mixture<4>& mixture) {
+    mix<key_warps, 1>(shared.parts[0], key_warps, [&](u32 row, u32 d, const Mixture<4>& mixture) {
       Part& part = parts[split * block_rows + row];
       F32::store<4, true>(mixture.sums, reinterpret_cast<char*>(part.sums), int(d), 1);
       if (d == 0) part.top = mixture.top, part.weight = mixture.weight;
     });
-    __syncthreads();
-    u32 ticket = 0;
-    if (threadIdx.x == 0) {
-      asm volatile("atom.acq_rel.gpu.inc.u32 %0, [%1], %2;"
-                   : "=r"(ticket)
-                   : "l"(a.tickets + task), "r"(splits - 1)
-                   : "memory");
-    }
-    if (__syncthreads_or(ticket == splits - 1)) mix(parts, splits, store);
+    if (!is_last_block(a, task, splits)) return;
+    if (row_count * (S::size / 4) > threads) return mix<4, 4>(parts, splits, store);
+    mix<8, 1>(parts, splits, store);
   }
 };
 

@@ -3,8 +3,8 @@
 // it into tensor-core fragments.
 #pragma once
 
-#include "plugins/cuda/kernels/copies.cuh"
 #include "plugins/cuda/kernels/packed.cuh"
+#include "plugins/cuda/kernels/tensor_cores.cuh"
 
 namespace tenon::cuda {
 
@@ -14,8 +14,9 @@ template <int depth>
 struct ByteActivations {
   static constexpr int padded = ceil_div(depth, slab_columns) * slab_columns;
   uint4 bytes[padded / slab_columns][2][4];  // by slab, half of a lane's 32, and c
-  float2 sums[padded / 32];                  // of each half, scaled
-  float scales[padded / 32];
+  struct alignas(16) Unit {
+    float scale, sum, halves[2];  // the sums are scaled
+  } units[padded / 32];
 
   // Four neighbouring lanes bring 32 values, eight each.
   TN_INLINE void put(int column, const float (&values)[8]) {
@@ -39,11 +40,13 @@ struct ByteActivations {
       sum = __dp4a(int(words[w]), 0x01010101, sum);
     }
     sum += __shfl_xor_sync(all_lanes, sum, 1);
+    const int other = __shfl_xor_sync(all_lanes, sum, 2);
     if (column >= padded) return;
     uint4& half = bytes[column / slab_columns][column / 16 % 2][column / 32 % 4];
     reinterpret_cast<uint2*>(&half)[column / 8 % 2] = {words[0], words[1]};
-    reinterpret_cast<float*>(sums)[column / 16] = scale * float(sum);
-    scales[column / 32] = scale;
+    if (column % 32 != 0) return;
+    units[column / 32] = {
+        scale, scale * float(sum + other), {scale * float(sum), scale * float(other)}};
   }
 };
 
@@ -95,52 +98,101 @@ struct PackedWeights {
     copies.template copy<slab_bytes>(to, chunk + slab % Layout::chunk_slabs * Layout::code_bytes);
   }
 
-  static TN_INLINE int group_dot(const Codes<F>& codes, const u32 (&x)[8], int g) {
-    constexpr int quads = 8 / Codes<F>::groups;
-    int dots[2] = {};
-    TN_UNROLL
-    for (int q = g * quads; q < (g + 1) * quads; ++q) {
-      if constexpr (Codes<F>::is_one_field) {
-        // Odd quads stay one field higher, which saves shifting them.
-        const u32 fields = codes.low.quad(q, q % 2 * F::low_bits);
-        asm("dp4a.u32.s32 %0, %1, %2, %0;" : "+r"(dots[q % 2]) : "r"(fields), "r"(x[q]));
-      } else {
-        dots[0] = __dp4a(int(codes.quad(q)), int(x[q]), dots[0]);
-      }
-    }
-    return dots[0] + (dots[1] >> F::low_bits);
+  // The integer products of a lane's 32 columns, by row of activations, half and group.
+  template <int tokens>
+  using Dots = int[tokens][2][Codes<F>::groups];
+
+  static TN_INLINE void load_quads(u32 (&quads)[8], const Activations& x, int slab, bool wanted) {
+    const int c = lane_id() % 4;
+    const uint4 first = wanted ? x.bytes[slab][0][c] : uint4{};
+    const uint4 last = wanted ? x.bytes[slab][1][c] : uint4{};
+    quads[0] = first.x, quads[1] = first.y, quads[2] = first.z, quads[3] = first.w;
+    quads[4] = last.x, quads[5] = last.y, quads[6] = last.z, quads[7] = last.w;
   }
 
-  // Adds this lane's share of a chunk to the sums of rows g and g + 8.
-  static TN_INLINE void dot(const char* copy, const Activations& x, int chunk, float (&sums)[2]) {
+  template <int tokens>
+  static TN_INLINE void dot_in_lanes(const Codes<F> (&codes)[2], const Activations (&x)[tokens],
+                                     int slab, Dots<tokens>& dots) {
+    constexpr int groups = Codes<F>::groups;
+    TN_UNROLL
+    for (int t = 0; t < tokens; ++t) {
+      u32 quads[8];
+      load_quads(quads, x[t], slab, true);
+      TN_UNROLL
+      for (int i = 0; i < 2 * groups; ++i) {
+        const int half = i % 2, g = i / 2;
+        int sums[2] = {};
+        TN_UNROLL
+        for (int q = g * 8 / groups; q < (g + 1) * 8 / groups; ++q) {
+          if constexpr (Codes<F>::is_one_field) {
+            // Odd quads stay one field higher, which saves shifting them.
+            const u32 fields = codes[half].low.quad(q, q % 2 * F::low_bits);
+            asm("dp4a.u32.s32 %0, %1, %2, %0;" : "+r"(sums[q % 2]) : "r"(fields), "r"(quads[q]));
+          } else {
+            sums[0] = __dp4a(int(codes[half].quad(q)), int(quads[q]), sums[0]);
+          }
+        }
+        dots[t][half][g] = sums[0] + (sums[1] >> F::low_bits);
+      }
+    }
+  }
+
+  // A tensor core sums over the four lanes of a row, whose scales differ. So B's column 2c + t has
+  // row t's activations for lane c and zeros for the others, and each lane gets its own products.
+  template <int tokens>
+  static TN_INLINE void dot_in_cores(const Codes<F> (&codes)[2], const Activations (&x)[tokens],
+                                     int slab, Dots<tokens>& dots) {
+    constexpr int groups = Codes<F>::groups;
+    TN_UNROLL
+    for (int t = 0; t < tokens; t += 2) {
+      u32 quads[8];
+      load_quads(quads, x[t + lane_id() / 4 % 2], slab, lane_id() / 8 == lane_id() % 4);
+      TN_UNROLL
+      for (int g = 0; g < groups; ++g) {
+        int sums[4] = {};
+        TN_UNROLL
+        for (int q = g * 8 / groups; q < (g + 1) * 8 / groups; q += 2) {
+          multiply_add(
+              sums,
+              {codes[0].quad(q), codes[1].quad(q), codes[0].quad(q + 1), codes[1].quad(q + 1)},
+              quads[q], quads[q + 1]);
+        }
+        TN_UNROLL
+        for (int i = 0; i < 4; ++i) dots[t + i % 2][i / 2][g] = sums[i];
+      }
+    }
+  }
+
+  // Adds this lane's share of a chunk to each token's sums of rows g and g + 8.
+  template <int tokens>
+  static TN_INLINE void dot(const char* copy, const Activations (&x)[tokens], int chunk,
+                            float (&sums)[tokens][2]) {
     constexpr int groups = Codes<F>::groups;
     TN_UNROLL
     for (int s = 0; s < chunk_slabs; ++s) {
       const int slab = chunk * chunk_slabs + s;
-      const int c = lane_id() % 4;
-      const uint4 first = x.bytes[slab][0][c], last = x.bytes[slab][1][c];
-      const u32 quads[8] = {first.x, first.y, first.z, first.w, last.x, last.y, last.z, last.w};
-      const float scale = x.scales[slab * 4 + c];
-      const float2 halves = x.sums[slab * 4 + c];
+      Codes<F> codes[2];
       TN_UNROLL
-      for (int half = 0; half < 2; ++half) {
-        Codes<F> codes;
-        codes.load(slab_in(copy, s), half);
-        int whole = 0;
-        float zeros = 0, mins = 0;
+      for (int half = 0; half < 2; ++half) codes[half].load(slab_in(copy, s), half);
+      Dots<tokens> dots;
+      if constexpr (tokens > 1 && __CUDA_ARCH__ >= 800) {
+        dot_in_cores(codes, x, slab, dots);
+      } else {
+        dot_in_lanes(codes, x, slab, dots);
+      }
+      TN_UNROLL
+      for (int i = 0; i < 2 * tokens; ++i) {
+        const int half = i % 2, t = i / 2;
+        const Codes<F>& own = codes[half];
+        const typename Activations::Unit unit = x[t].units[slab * 4 + lane_id() % 4];
         TN_UNROLL
         for (int g = 0; g < groups; ++g) {
-          whole += group_dot(codes, quads, g) * codes.multipliers[g];
-          const float total = groups == 1 ? halves.x + halves.y : g == 0 ? halves.x : halves.y;
-          zeros = g == 0 ? float(codes.multipliers[g]) * total
-                         : fmaf(codes.multipliers[g], total, zeros);
-          mins = g == 0 ? float(codes.min_multipliers[g]) * total
-                        : fmaf(codes.min_multipliers[g], total, mins);
+          const float scale = own.scale(g);
+          sums[t][half] += scale * (float(dots[t][half][g]) * unit.scale);
+          const float total = groups == 1 ? unit.sum : unit.halves[g];
+          if constexpr (F::has_min) sums[t][half] -= own.min(g) * total;
+          if constexpr (F::zero != 0) sums[t][half] -= F::zero * scale * total;
         }
-        float levels = float(whole) * scale;
-        if constexpr (F::zero != 0) levels -= F::zero * zeros;
-        sums[half] += codes.factor * levels;
-        if constexpr (F::has_min) sums[half] -= codes.min_factor * mins;
       }
     }
   }
@@ -161,10 +213,8 @@ struct PackedWeights {
             half);
         TN_UNROLL
         for (int g = 0; g < groups; ++g) {
-          const float scale = own.factor * float(own.multipliers[g]);
-          const float bias = F::has_min ? -own.min_factor * float(own.min_multipliers[g]) : 0;
-          scales[half][g] = F16::pair(scale, scale);
-          biases[half][g] = F::has_min ? F16::pair(bias, bias) : 0;
+          scales[half][g] = F16::pair(own.scale(g), own.scale(g));
+          biases[half][g] = F::has_min ? F16::pair(-own.min(g), -own.min(g)) : 0;
         }
       }
     }
@@ -254,7 +304,8 @@ struct DenseWeights {
     return copy + place(half * 8 + lane_id() / 4, lane_id() % 4 * 4 + i);
   }
 
-  static TN_INLINE void dot(const char* copy, const Activations& x, int chunk, float (&sums)[2]) {
+  static TN_INLINE void dot(const char* copy, const Activations (&x)[1], int chunk,
+                            float (&sums)[1][2]) {
     TN_UNROLL
     for (int half = 0; half < 2; ++half) {
       float sum = 0;
@@ -264,11 +315,11 @@ struct DenseWeights {
         Type::template load<piece, true>(w, own_piece(copy, half, i), 0, 1);
         TN_UNROLL
         for (int q = 0; q < piece; q += 4) {
-          const float4 v = x.quads[chunk][(i * piece + q) / 4][lane_id() % 4];
+          const float4 v = x[0].quads[chunk][(i * piece + q) / 4][lane_id() % 4];
           sum = fmaf(w[q], v.x, fmaf(w[q + 1], v.y, fmaf(w[q + 2], v.z, fmaf(w[q + 3], v.w, sum))));
         }
       }
-      sums[half] += sum;
+      sums[0][half] += sum;
     }
   }
 

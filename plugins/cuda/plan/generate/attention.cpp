@@ -150,12 +150,12 @@ class AttentionKernels {
     const int64_t most_splits = std::min(tiles, chip.tuned("attention_splits", 32));
     Scratch(blueprint_).take(most_blocks * block_rows * part_bytes);
     blueprint_.ticket_count = std::max(blueprint_.ticket_count, most_blocks);
-    // Putting the blocks' results together costs as much as a few tiles, and more for more rows.
-    const int64_t alone = chip.tuned("attention_alone", 6);
+    // Putting the blocks' results together costs as much as a few tiles.
+    const int64_t alone = chip.tuned("attention_alone", 2);
     return [=, rows = shape_[1] * group_, matrices = shape_[0] * key_heads_](Launcher& run) {
       const int64_t tasks = ceil_div(run(rows), block_rows) * run(matrices);
       const int64_t splits = std::clamp<int64_t>(most_blocks / tasks, 1, most_splits);
-      run.launch(kernel, tasks * splits, {splits, run(rows) > 8 ? alone : 2});
+      run.launch(kernel, tasks * splits, {splits, alone});
     };
   }
 

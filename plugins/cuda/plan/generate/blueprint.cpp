@@ -11,6 +11,7 @@ Blueprint::Blueprint(const tn_part& part, Chip for_chip)
     steps.push_back(
         std::visit([&](const auto& work) { return generate(*this, work); }, group.work));
   }
+  prefetches = plan_prefetches(*this);
 }
 
 int64_t Scratch::take(const Size& bytes) {

@@ -64,6 +64,13 @@ class Launcher {
 
 using Step = std::function<void(Launcher&)>;
 
+// Upcoming of kernels/arguments.h, before the storages have addresses.
+struct Prefetch {
+  sdk::StorageId matrices[2] = {sdk::no_storage, sdk::no_storage};
+  uint32_t tiles = 0, tile_bytes = 0;
+  uint64_t bytes = 0;
+};
+
 struct Blueprint {
   Blueprint(const tn_part& part, Chip for_chip);
   Blueprint(const Blueprint&) = delete;  // the steps point into the schedule
@@ -74,8 +81,9 @@ struct Blueprint {
   sdk::Schedule schedule;  // with more storages, which name parts of the scratch memory
   Chip chip;
   std::vector<Kernel> kernels;
-  std::vector<Step> steps;    // one for each group
-  int64_t scratch_bytes = 0;  // after the schedule's temporaries
+  std::vector<Step> steps;           // one for each group
+  std::vector<Prefetch> prefetches;  // likewise
+  int64_t scratch_bytes = 0;         // after the schedule's temporaries
   int64_t ticket_count = 0;
 };
 

@@ -17,6 +17,9 @@ Step generate(Blueprint& blueprint, const sdk::Scatter& scatter);
 Step generate(Blueprint& blueprint, const sdk::Quantize& quantize);
 Step generate(Blueprint& blueprint, const sdk::Custom& custom);
 
+// What each group fetches into the L2 cache for the next product.
+std::vector<Prefetch> plan_prefetches(const Blueprint& blueprint);
+
 // Hands out the scratch memory to one step. Other steps use the same memory again.
 class Scratch {
  public:

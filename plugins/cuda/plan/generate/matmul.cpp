@@ -39,30 +39,46 @@ Step generate_product(Blueprint& blueprint, const Product& product) {
   const bool packed = product.dense_type == 0;
   const bool batched = !matmul.batch.empty();
 
-  int64_t by_rows_until = 0;
-  Step by_rows;
+  std::map<int64_t, Step> ways;  // by the most rows that each takes
+  const auto covered = [&] { return ways.empty() ? fewest - 1 : ways.rbegin()->first; };
+  const auto offer = [&](int64_t rows, const Step& way) {
+    if (way) ways.emplace(rows, way);
+  };
   if (streams && (fewest == 1 || (packed && batched)))
-    by_rows = multiply_by_rows(blueprint, product);
-  if (by_rows) by_rows_until = packed && batched ? most : 1;
+    offer(packed && batched ? most : 1, multiply_by_rows(blueprint, product, 1));
+  // A plan for many rows seldom gets a few, which are then not worth their time to compile.
+  for (int tokens = 2; packed && most <= 32 && tokens <= 4; tokens *= 2) {
+    if (covered() < std::min<int64_t>(tokens, most))
+      offer(tokens, multiply_by_rows(blueprint, product, tokens));
+  }
 
-  int64_t by_tiles_until = by_rows_until;
-  Step by_tiles;
   const bool has_cores = packed || product.dense_type == TN_F16 ||
                          (product.dense_type == TN_BF16 && blueprint.chip.capability >= 80);
   const int64_t limit = most > most_streamed_dense_rows && suits_blas(blueprint, product)
                             ? most_streamed_dense_rows
                             : most;
-  if (streams && has_cores && !batched && limit > by_rows_until && limit >= fewest) {
-    by_tiles = multiply_by_tiles(blueprint, product, std::max(fewest, by_rows_until + 1), limit);
-  }
-  if (by_tiles) by_tiles_until = limit;
+  if (streams && has_cores && !batched && covered() < limit)
+    offer(limit, multiply_by_tiles(blueprint, product, covered() + 1, limit));
+  if (covered() < most) offer(most, multiply_generally(blueprint, product));
+  return [ways, &matmul](Launcher& run) { ways.lower_bound(run(matmul.rows))->second(run); };
+}
 
-  const Step generally = most > by_tiles_until ? multiply_generally(blueprint, product) : Step();
-  return [=, &matmul](Launcher& run) {
-    const int64_t rows = run(matmul.rows);
-    if (rows <= by_rows_until) return by_rows(run);
-    return rows <= by_tiles_until ? by_tiles(run) : generally(run);
-  };
+Prefetch prefetch_of(const Blueprint& blueprint, const sdk::Matmul& matmul) {
+  const sdk::Matmul::Section& section = matmul.sections[0];
+  const sdk::StorageId first = section.weights[0].storage;
+  if (!matmul.batch.empty() || !is_quantized(blueprint.schedule.storages[first].type)) return {};
+  const SectionSizes sizes(blueprint, section);
+  const int64_t tile_bytes =
+      ceil_div(matmul.depth.constant(), sizes.chunk_columns) * sizes.chunk_bytes;
+  // About two microseconds' worth. More would hold up the next kernel's first loads.
+  const int64_t wanted = blueprint.chip.sm_count * blueprint.chip.tuned("prefetch_kb", 48) * 1024;
+  const int64_t bytes =
+      std::min(wanted / (sizes.tiles * sizes.weight_count), tile_bytes) / 128 * 128;
+  if (bytes == 0) return {};
+  return {{first, sizes.weight_count > 1 ? section.weights[1].storage : sdk::no_storage},
+          static_cast<uint32_t>(sizes.tiles),
+          static_cast<uint32_t>(tile_bytes),
+          static_cast<uint64_t>(bytes)};
 }
 
 }  // namespace
@@ -78,6 +94,16 @@ Step generate(Blueprint& blueprint, const sdk::Matmul& matmul) {
   for (const auto& [type, sections] : by_type)
     steps.push_back(generate_product(blueprint, {matmul, sections, type}));
   return in_turn(std::move(steps));
+}
+
+std::vector<Prefetch> plan_prefetches(const Blueprint& blueprint) {
+  const std::vector<sdk::Group>& groups = blueprint.schedule.groups;
+  std::vector<Prefetch> prefetches(groups.size());
+  for (size_t i = groups.size(); i-- > 1;) {
+    const auto* next = std::get_if<sdk::Matmul>(&groups[i].work);
+    prefetches[i - 1] = next != nullptr ? prefetch_of(blueprint, *next) : prefetches[i];
+  }
+  return prefetches;
 }
 
 SectionSizes::SectionSizes(const Blueprint& blueprint, const sdk::Matmul::Section& section)

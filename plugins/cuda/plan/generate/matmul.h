@@ -15,9 +15,10 @@ struct Product {
   Size all_rows() const { return product(matmul.batch) * matmul.rows; }
 };
 
-// Each returns an empty step if its kernel does not fit the chip. The first two need weights that
-// kernels/matmul/weights.cuh can stream, and the second also no batch.
-Step multiply_by_rows(Blueprint& blueprint, const Product& product);
+// multiply_by_rows() takes `tokens` rows in each block, and more than one only of quantised
+// weights. Each returns an empty step if its kernel does not fit the chip. The first two need
+// weights that kernels/matmul/weights.cuh can stream, and the second also no batch.
+Step multiply_by_rows(Blueprint& blueprint, const Product& product, int tokens);
 Step multiply_by_tiles(Blueprint& blueprint, const Product& product, int64_t fewest_rows,
                        int64_t most_rows);
 Step multiply_generally(Blueprint& blueprint, const Product& product);

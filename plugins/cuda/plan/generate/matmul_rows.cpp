@@ -1,4 +1,4 @@
-// Sizes the kernel of kernels/matmul/one_row.cuh.
+// Sizes the kernel of kernels/matmul/few_rows.cuh.
 #include "plugins/cuda/kernels/packing.h"
 #include "plugins/cuda/plan/generate/matmul.h"
 
@@ -41,12 +41,12 @@ void share_out_units(std::vector<RowSection>& sections, int64_t sm_count, int th
 
 }  // namespace
 
-Step multiply_by_rows(Blueprint& blueprint, const Product& product) {
+Step multiply_by_rows(Blueprint& blueprint, const Product& product, int tokens) {
   const Chip& chip = blueprint.chip;
   const sdk::Matmul& matmul = product.matmul;
   const bool packed = product.dense_type == 0;
   const int64_t padded = round_up(matmul.depth.constant(), slab_columns);
-  const int64_t activation_bytes = packed ? padded / 32 * 44 : padded * 4;
+  const int64_t activation_bytes = tokens * (packed ? padded / 32 * 48 : padded * 4);
 
   std::vector<RowSection> sections;
   int64_t widest_chunk = 0;
@@ -56,21 +56,25 @@ Step multiply_by_rows(Blueprint& blueprint, const Product& product) {
     widest_chunk = std::max(widest_chunk, sizes.chunk_bytes);
   }
   // The rest is for partial sums and for the activation's reductions.
-  const int64_t room = chip.shared_bytes - activation_bytes - 7 * 1024;
+  const int64_t room = chip.shared_bytes - activation_bytes - (2 + 5 * tokens) * 1024;
   const auto warps =
       static_cast<int>(std::min(chip.tuned("row_warps", 16), room / (2 * widest_chunk) / 4 * 4));
-  if (warps < 4) return {};
+  if (warps < (tokens > 1 ? 8 : 4)) return {};
   const int threads = warps * 32;
   share_out_units(sections,
-                  std::max<int64_t>(chip.sm_count / smallest(blueprint, product.all_rows()), 1),
+                  std::max<int64_t>(
+                      chip.sm_count / ceil_div(smallest(blueprint, product.all_rows()), tokens), 1),
                   threads);
 
-  Writer out(blueprint, "matmul/one_row.cuh");
+  Writer out(blueprint, "matmul/few_rows.cuh");
   write_program(out, "A", matmul.activation, widest_span(matmul.activation, 8));
-  const int kept = kept_steps(matmul.activation, padded, threads, 8, threads > 384 ? 32 : 56);
+  const int kept = kept_steps(matmul.activation, padded, threads / tokens, 8,
+                              tokens > 1      ? 64
+                              : threads > 384 ? 32
+                                              : 56);
   const int64_t blocks = block_count(sections);
-  std::string body =
-      fmt::format("const u32 block = blockIdx.x % {0}, row = blockIdx.x / {0};", blocks);
+  std::string body = fmt::format(
+      "const u32 block = blockIdx.x % {0}, row = blockIdx.x / {0} * {1};", blocks, tokens);
   int64_t first_block = 0;
   int64_t shared_bytes = 0;
   for (size_t i = 0; i < sections.size(); ++i) {
@@ -79,15 +83,19 @@ Step multiply_by_rows(Blueprint& blueprint, const Product& product) {
     const int64_t stages = std::clamp<int64_t>(
         room / stage_bytes, 2, std::clamp<int64_t>(ceil_div(section.block_chunks(), warps), 2, 16));
     const int64_t part_bytes =
-        (section.block_units * section.sizes.streams + warps) * tile_rows * 4;
+        (section.block_units * section.sizes.streams + warps) * tokens * tile_rows * 4;
     shared_bytes =
         std::max(shared_bytes, stages * stage_bytes + activation_bytes + part_bytes + 16);
     write_section(out, matmul, *product.sections[i], i, 1);
+    out.line("struct C{} {{", i);
+    out.line("  static constexpr int tokens = {}, streams = {}, warps = {}, stages = {};", tokens,
+             section.sizes.streams, warps, stages);
+    out.line("  static constexpr int block_units = {}, kept_steps = {};", section.block_units,
+             kept);
+    out.line("  static constexpr bool bulk = {};\n}};", packed && chip.is_hopper());
     body += fmt::format(
-        "\n  if (block < {}) return multiply_one_row<A, S{}, {}, {}, {}, {}, {}, {}>(a, block - "
-        "{}, row);",
-        first_block + section.blocks(), i, section.sizes.streams, section.block_units, warps,
-        stages, kept, packed && chip.is_hopper(), first_block);
+        "\n  if (block < {0}) return multiply_few_rows<A, S{1}, C{1}>(a, block - {2}, row);",
+        first_block + section.blocks(), i, first_block);
     first_block += section.blocks();
   }
   // Blocks that start early take the first SMs that come free, and two on one SM would take twice
@@ -97,7 +105,9 @@ Step multiply_by_rows(Blueprint& blueprint, const Product& product) {
           chip.sm_count)
     shared_bytes = std::max<int64_t>(shared_bytes, chip.shared_bytes / 2 + 1024);
   const KernelId kernel = out.finish({threads, static_cast<int>(shared_bytes), 1}, body);
-  return [=, rows = product.all_rows()](Launcher& run) { run.launch(kernel, blocks * run(rows)); };
+  return [=, rows = product.all_rows()](Launcher& run) {
+    run.launch(kernel, blocks * ceil_div(run(rows), tokens));
+  };
 }
 
 }  // namespace tenon::cuda

@@ -12,48 +12,76 @@ constexpr int many_tokens = 64;
 
 struct TileSection {
   int streams;
+  int teams, warps;  // the warps of one team
   bool doubled;
   int64_t stages;
   int64_t column_tiles;  // pieces for each `tokens` rows
   int64_t shared_bytes;
+  int64_t blocks;
 };
 
 struct TileVariant {
   int tokens;
   int warps;
-  int64_t blocks;
   int64_t slabs;
   std::vector<TileSection> sections;
   KernelId kernel = 0;
-
-  int64_t part_bytes() const { return warps * 2 * tile_rows * tokens * 4; }
 };
 
 bool uses_hopper(const Blueprint& blueprint, const Product& product) {
   return blueprint.chip.is_hopper() && product.dense_type == 0;
 }
 
+// Gives the section as many stages as fit in shared memory, which may be too few.
+void fit_stages(TileSection& section, const SectionSizes& sizes, const TileVariant& variant,
+                const Chip& chip) {
+  const int64_t columns = section.streams * tile_rows;
+  const int64_t sum_bytes =
+      section.warps * 4 * (16 * (columns + 4) + (section.teams - 1) * columns * variant.tokens) +
+      16;
+  const auto stage_bytes = [&](bool doubled) {
+    return section.teams *
+           ((doubled ? 2 : 1) * variant.tokens * slab_columns * 2 + 16 +
+            section.warps * section.streams * (doubled ? sizes.chunk_bytes : sizes.slab_bytes));
+  };
+  const int64_t room = chip.shared_bytes - sum_bytes;
+  section.doubled = variant.tokens < many_tokens && sizes.chunk_columns > slab_columns &&
+                    variant.slabs >= 2 * section.teams &&
+                    (section.teams > 1 ? 2 : 3) * stage_bytes(true) <= room;
+  section.stages = std::min(room / stage_bytes(section.doubled), chip.tuned("tile_stages", 8));
+  section.shared_bytes = section.stages * stage_bytes(section.doubled) + sum_bytes;
+}
+
 // The variant, if two stages of it fit in shared memory.
 std::optional<TileVariant> fit_variant(const Blueprint& blueprint, const Product& product,
-                                       int tokens, int warps) {
-  const int64_t room = blueprint.chip.shared_bytes;
-  TileVariant variant{tokens, warps, blueprint.chip.sm_count,
-                      ceil_div(product.matmul.depth.constant(), slab_columns)};
-  for (const sdk::Matmul::Section* section : product.sections) {
-    const SectionSizes sizes(blueprint, *section);
-    const int streams = tokens >= many_tokens ? 2 : sizes.streams;
-    const int64_t result_bytes = warps * 16 * (streams * tile_rows + 4) * 4;
-    const auto stage_bytes = [&](bool doubled) {
-      return (doubled ? 2 : 1) * tokens * slab_columns * 2 +
-             warps * streams * (doubled ? sizes.chunk_bytes : sizes.slab_bytes) + 16;
-    };
-    const bool doubled = tokens < many_tokens && sizes.chunk_columns > slab_columns &&
-                         3 * stage_bytes(true) + result_bytes <= room;
-    const int64_t stages = std::min((room - result_bytes) / stage_bytes(doubled),
-                                    blueprint.chip.tuned("tile_stages", 8));
-    if (stages < 2) return std::nullopt;
-    variant.sections.push_back({streams, doubled, stages, ceil_div(sizes.units(streams), warps),
-                                stages * stage_bytes(doubled) + result_bytes});
+                                       int tokens, int warps, bool in_teams) {
+  TileVariant variant{tokens, warps, ceil_div(product.matmul.depth.constant(), slab_columns)};
+  int64_t all_tiles = 0;
+  for (const sdk::Matmul::Section* section : product.sections)
+    all_tiles += ceil_div(section->columns.constant(), tile_rows) * std::ssize(section->weights);
+  for (const sdk::Matmul::Section* of : product.sections) {
+    const SectionSizes sizes(blueprint, *of);
+    TileSection section{tokens >= many_tokens ? 2 : sizes.streams, 1, warps};
+    // Each section gets blocks in proportion to its weights.
+    section.blocks = std::max<int64_t>(
+        blueprint.chip.sm_count * sizes.tiles * sizes.weight_count / all_tiles, 1);
+    // With tiles to spare, a warp takes two, which share what it loads of the rows.
+    if (in_teams && sizes.tiles > section.blocks * 4) section.streams = 2;
+    const int64_t units = sizes.units(section.streams);
+    if (in_teams) {
+      // As few rounds of pieces as leave room for two teams.
+      const int64_t block_units = ceil_div(units, section.blocks);
+      section.warps = static_cast<int>(ceil_div(block_units, ceil_div(block_units, warps / 2)));
+      section.teams = static_cast<int>(std::min<int64_t>(warps / section.warps, variant.slabs));
+    }
+    section.column_tiles = ceil_div(units, section.warps);
+    fit_stages(section, sizes, variant, blueprint.chip);
+    while (section.stages * (section.doubled ? 2 : 1) < 3 && section.teams > 2) {
+      --section.teams;
+      fit_stages(section, sizes, variant, blueprint.chip);
+    }
+    if (section.stages < 2) return std::nullopt;
+    variant.sections.push_back(section);
   }
   return variant;
 }
@@ -61,13 +89,12 @@ std::optional<TileVariant> fit_variant(const Blueprint& blueprint, const Product
 std::vector<TileVariant> fitting_variants(const Blueprint& blueprint, const Product& product) {
   std::vector<TileVariant> variants;
   for (int tokens = 16; tokens <= 128; tokens *= 2) {
-    // With few tokens the work is mostly unpacking, which more warps keep busy.
-    const bool few = tokens < many_tokens;
-    int warps =
-        few && uses_hopper(blueprint, product) && product.sections[0]->weights.size() == 1 ? 16 : 8;
+    const bool in_teams = tokens < many_tokens && uses_hopper(blueprint, product);
     std::optional<TileVariant> variant;
-    for (; !variant && warps >= (few ? 2 : 4); warps /= 2)
-      variant = fit_variant(blueprint, product, tokens, warps);
+    // With few tokens the work is mostly unpacking, which more warps keep busy.
+    for (int warps = in_teams ? 16 : 8; !variant && warps >= (tokens < many_tokens ? 2 : 4);
+         warps /= 2)
+      variant = fit_variant(blueprint, product, tokens, warps, in_teams);
     if (variant) variants.push_back(*variant);
   }
   return variants;
@@ -82,10 +109,10 @@ KernelId write_variant(Blueprint& blueprint, const Product& product, const TileV
     const TileSection& section = variant.sections[i];
     write_section(out, product.matmul, *product.sections[i], i, 4);
     out.line("struct C{} {{", i);
-    out.line(
-        "  static constexpr int tokens = {}, streams = {}, warps = {}, stages = {}, slabs = {}, "
-        "batch = 2;",
-        variant.tokens, section.streams, variant.warps, section.stages, variant.slabs);
+    out.line("  static constexpr int tokens = {}, streams = {}, teams = {}, warps = {};",
+             variant.tokens, section.streams, section.teams, section.warps);
+    out.line("  static constexpr int stages = {}, slabs = {}, batch = 2;", section.stages,
+             variant.slabs);
     out.line("  static constexpr bool doubled = {}, bulk = {}, warpgroups = {}, scaled = {};\n}};",
              section.doubled, hopper, hopper && variant.tokens >= many_tokens,
              product.dense_type != TN_BF16);
@@ -103,9 +130,9 @@ struct Division {
 
 // Sharing a piece evens out the work, but costs a round trip through memory for each block that
 // takes part. The times were measured on an H100, and only their proportions matter.
-Division divide(const TileVariant& variant, const TileSection& section, int64_t rows,
-                int64_t blocks) {
-  const double width = variant.warps * section.streams / 16.0;
+Division divide(const TileVariant& variant, const TileSection& section, int64_t rows) {
+  const int64_t blocks = section.blocks;
+  const double width = section.warps * section.streams / 16.0;
   const int64_t steps = section.doubled ? variant.slabs / 2 : variant.slabs;
   const double step_time = (section.doubled ? 2 : 1) * width * (0.48 + 0.0084 * variant.tokens);
   const double finish_time = 0.04 * variant.tokens;
@@ -115,6 +142,13 @@ Division divide(const TileVariant& variant, const TileSection& section, int64_t 
   const int64_t pieces = section.column_tiles * ceil_div(rows, variant.tokens);
   const int64_t rest = pieces % blocks;
   const double piece_time = times(steps, step_time) + finish_time;
+  if (section.teams > 1) {
+    // An SM reads about 55 kB a microsecond from the L2 cache.
+    const double reading =
+        times(variant.slabs * std::min<int64_t>(rows, variant.tokens), slab_columns * 2 / 55e3);
+    return {std::min(blocks, pieces), pieces, pieces, steps,
+            times(ceil_div(pieces, blocks), std::max(piece_time, reading + piece_time / 2))};
+  }
   Division best{blocks, pieces - rest, pieces, steps, rest == 0 ? 0 : piece_time};
   for (int64_t parts = 16; parts > 0 && rest > 0; --parts) {
     const int64_t share = parts == 1 ? ceil_div(rest * steps, blocks) : ceil_div(steps, parts);
@@ -128,16 +162,10 @@ Division divide(const TileVariant& variant, const TileSection& section, int64_t 
   return best;
 }
 
-// Each section gets blocks in proportion to its weights.
 std::vector<Division> divide(const TileVariant& variant, int64_t rows) {
-  int64_t work = 0;
-  for (const TileSection& section : variant.sections)
-    work += section.column_tiles * section.streams;
   std::vector<Division> divisions;
-  for (const TileSection& section : variant.sections) {
-    const int64_t blocks = variant.blocks * section.column_tiles * section.streams / work;
-    divisions.push_back(divide(variant, section, rows, std::max<int64_t>(blocks, 1)));
-  }
+  for (const TileSection& section : variant.sections)
+    divisions.push_back(divide(variant, section, rows));
   return divisions;
 }
 
@@ -176,11 +204,13 @@ Step multiply_by_tiles(Blueprint& blueprint, const Product& product, int64_t few
   const int64_t scales_at = scratch.take(most_rows * 4);
   int64_t part_bytes = 0;
   for (const TileVariant& variant : variants) {
-    int64_t pieces = 0;
-    for (const TileSection& section : variant.sections)
-      pieces += section.column_tiles * ceil_div(most_rows, variant.tokens);
-    const int64_t blocks = std::min(variant.blocks + std::ssize(variant.sections), pieces * slabs);
-    part_bytes = std::max(part_bytes, 2 * blocks * variant.part_bytes());
+    int64_t blocks = 0;
+    for (const TileSection& section : variant.sections) {
+      const int64_t pieces = section.column_tiles * ceil_div(most_rows, variant.tokens);
+      blocks += std::min(section.blocks, pieces * slabs);
+    }
+    part_bytes =
+        std::max(part_bytes, 2 * blocks * variant.warps * 2 * tile_rows * variant.tokens * 4);
     blueprint.ticket_count = std::max(blueprint.ticket_count, 2 * blocks * variant.warps);
   }
   const int64_t parts_at = scratch.take(part_bytes);

@@ -16,7 +16,7 @@ fail() {
 }
 
 # The folders of the frozen versions, oldest first.
-releases() { find "$root/tests/abi/releases" -mindepth 1 -maxdepth 1 | sort --version-sort; }
+releases() { find "$root/tests/abi/releases" -mindepth 1 -maxdepth 1 -type d | sort --version-sort; }
 
 # includes INCLUDE: a source that includes every C header.
 includes() { find "$1" -name '*.h' -printf '#include <%P>\n' | sort; }

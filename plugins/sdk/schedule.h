@@ -143,6 +143,9 @@ struct Abilities {
   // Windows are read through guarded loads, and not from a padded copy.
   bool guarded_loads = false;
 
+  // Storing every other element costs more than a further pass that interleaves them.
+  bool dense_stores = false;
+
   // The source of a Scan or a Sort, and a Scatter's indices and updates, keep their own plain type.
   bool any_types = false;
   bool any_indices = false;  // the same for the indices alone

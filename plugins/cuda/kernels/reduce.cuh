@@ -23,7 +23,9 @@ template <class P, class Members, int kept_steps>
 TN_INLINE void reduce_rows(const Arguments& a) {
   start_kernel(a);
   const auto row = row_of_team<P, Members>(blockIdx.x);
-  const bool present = row < P::rows(a);
+  // The first test is known when compiling, and then spares each load a test of its own.
+  constexpr int block_rows = Members::per_block * (P::down ? P::width : 1);
+  const bool present = P::rows(a) % block_rows == 0 || row < P::rows(a);
   if (Members::size == 1 && !present) return;
   Row<P, Members, P::width, kept_steps> work(a, row, 0, present ? P::columns(a) : 0);
   work.fetch_settled();

@@ -135,6 +135,7 @@ struct Phases {
   int64_t first_tap, count, tap_step;
   Sweep sweep;
   int64_t first_result, last_result;  // which may lie outside the output
+  int64_t window_step, phase_step;    // between results
 };
 
 int64_t divided_down(int64_t a, int64_t b) { return a / b - (a % b < 0 ? 1 : 0); }
@@ -153,7 +154,8 @@ std::vector<Phases> phases_of(const Lowering& in, size_t i) {
     if (count == 0 || taps == 0 || last < first) return;
     const Sweep sweep{first - (taps - 1) * dilation / common, 1, last - first + 1, taps,
                       dilation / common};
-    all.push_back({first_tap, count, step, sweep, first * stride + low, last * stride + high});
+    all.push_back({first_tap, count, step, sweep, first * stride + low, last * stride + high,
+                   stride, dilation});
   };
   add(0, kernel % step, kernel / step + 1);
   add(kernel % step, step - kernel % step, kernel / step);
@@ -180,7 +182,7 @@ void correlate_phases(Lowering& in, const std::vector<Phases>& chosen, const Vie
                     {phases.tap_step, 1});
     weights = with_axis_moved(flipped(weights, axis), axis + 1, 2 + i);
     places = split(places, axis, phases.first_result, {phases.sweep.outputs, phases.count},
-                   {in.integers(TN_ATTR_STRIDES)[i], in.integers(TN_ATTR_DILATION)[i]});
+                   {phases.window_step, phases.phase_step});
     sweeps.push_back(phases.sweep);
   }
   View result = correlate(in, sweeps, weights);
@@ -189,14 +191,50 @@ void correlate_phases(Lowering& in, const std::vector<Phases>& chosen, const Vie
   in.copy(places, result);
 }
 
+// Two products that fill alternate elements of a row would each write all of its memory. So each
+// phase of the last axis gets a stretch of the row to itself, and a last pass interleaves them.
+class Stretches {
+ public:
+  explicit Stretches(const Lowering& in)
+      : stride_(in.integers(TN_ATTR_STRIDES).back()),
+        padding_(in.integers(TN_ATTR_PADDING).back()),
+        length_((in.shape().back().constant() - 1 + padding_) / stride_ + 1) {}
+
+  void place(Phases& phases) const {
+    phases.first_result = phases.first_tap * length_ + (phases.first_result + padding_) / stride_;
+    phases.last_result = stride_ * length_ - 1;
+    phases.window_step = 1;
+    phases.phase_step = length_;
+  }
+
+  View interleaved(Lowering& in, View rows) const {
+    Builder b = in.program(in.shape());
+    const Register place = b.add(b.position(std::ssize(in.shape()) - 1), b.integer(padding_));
+    const Register window = b.div(place, b.integer(stride_));
+    const Register phase = b.sub(place, b.mul(window, b.integer(stride_)));
+    const Register at = b.add(b.mul(phase, b.integer(length_)), window);
+    rows.shape.back() = 1;
+    return in.yield(b, b.load(rows, Builder::Index{at, 1, stride_ * length_}));
+  }
+
+ private:
+  int64_t stride_, padding_, length_;
+};
+
 View convolve_transposed(Lowering& in) {
   std::vector<std::vector<Phases>> choices(1);
   Shape whole = in.shape(), before;
   bool has_gaps = false;
+  std::optional<Stretches> stretches;
   for (size_t i = 0; i < in.shape().size() - 2; ++i) {
     int64_t first = 0, last = in.shape()[2 + i].constant() - 1, count = 0;
     std::vector<std::vector<Phases>> longer;
-    for (const Phases& phases : phases_of(in, i)) {
+    std::vector<Phases> all = phases_of(in, i);
+    if (in.abilities().dense_stores && i + 3 == in.shape().size() && all.size() > 1 &&
+        in.integers(TN_ATTR_DILATION)[i] == 1)
+      stretches.emplace(in);
+    for (Phases& phases : all) {
+      if (stretches) stretches->place(phases);
       first = std::min(first, phases.first_result);
       last = std::max(last, phases.last_result);
       count += phases.count;
@@ -212,7 +250,7 @@ View convolve_transposed(Lowering& in) {
   for (size_t i = 0; i < before.size(); ++i)
     output = narrowed(output, 2 + i, before[i], in.shape()[2 + i]);
   for (const std::vector<Phases>& chosen : choices) correlate_phases(in, chosen, output);
-  return output;
+  return stretches ? stretches->interleaved(in, output) : output;
 }
 
 // The two source indices around an output's place on one axis, and the share of the second.

@@ -82,8 +82,7 @@ class AttentionKernels {
     const Size rows = shape_[1] * group_;
     const int64_t most_rows = largest(blueprint_, rows);
     const int64_t matrices = largest(blueprint_, shape_[0] * key_heads_);
-    int lane_rows =
-        std::min<int>(blueprint_.chip.tuned("lane_rows", 8), 512 / power_of_two(size_, 32, 256));
+    int lane_rows = std::min(8, 512 / power_of_two(size_, 32, 256));
     while (lane_rows > 1 &&
            (most_rows <= 8 * lane_rows ||
             ceil_div(most_rows, 16 * lane_rows) * matrices < blueprint_.chip.sm_count))
@@ -98,7 +97,7 @@ class AttentionKernels {
     constexpr int threads = 128;
     const Chip& chip = blueprint_.chip;
     const int64_t padded = round_up(size_, 32);
-    int64_t lane_keys = chip.tuned("lane_keys", size_ > 64 ? 4 : 8);
+    int64_t lane_keys = size_ > 64 ? 4 : 8;
     const auto shared_bytes = [&] {
       return 64 * ((lane_rows + lane_keys) * (padded + 4) + lane_rows * (lane_keys + 1) * 8);
     };
@@ -140,11 +139,13 @@ class AttentionKernels {
     const int64_t block_rows = row_warps * 16;
     const auto shared_bytes =
         static_cast<int>(std::max(stages * stage_bytes(), key_warps * block_rows * part_bytes));
-    const KernelId kernel = described("attention/flash.cuh")
-                                .finish({row_warps * key_warps * 32, shared_bytes,
-                                         size_ <= 128 && row_warps * key_warps <= 4 ? 3 : 1},
-                                        fmt::format("FlashAttention<S, {}, {}, {}, {}>{{a}}.run();",
-                                                    row_warps, key_warps, warp_keys, stages));
+    const KernelId kernel =
+        described("attention/flash.cuh")
+            .finish({row_warps * key_warps * 32, shared_bytes,
+                     static_cast<int>(chip.tuned(
+                         "attention_per_sm", size_ <= 128 && row_warps * key_warps <= 4 ? 3 : 1))},
+                    fmt::format("FlashAttention<S, {}, {}, {}, {}>{{a}}.run();", row_warps,
+                                key_warps, warp_keys, stages));
 
     const int64_t most_blocks = splits_keys ? chip.sm_count * chip.tuned("attention_blocks", 1) : 0;
     const int64_t most_splits = std::min(tiles, chip.tuned("attention_splits", 32));

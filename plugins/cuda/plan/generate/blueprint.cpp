@@ -5,7 +5,8 @@
 namespace tenon::cuda {
 
 Blueprint::Blueprint(const tn_part& part, Chip for_chip)
-    : schedule(sdk::compile(part, {.guarded_loads = true, .any_types = true})),
+    : schedule(
+          sdk::compile(part, {.guarded_loads = true, .dense_stores = true, .any_types = true})),
       chip(std::move(for_chip)) {
   for (const sdk::Group& group : schedule.groups) {
     steps.push_back(

@@ -35,22 +35,21 @@ std::vector<sdk::Program> take_turned_loads(const Blueprint& blueprint, sdk::Pro
 
 Step map_in_tiles(Blueprint& blueprint, const sdk::Program& program,
                   const std::vector<sdk::Program>& turned) {
-  const int64_t rows = blueprint.chip.tuned("tile_rows", 64);
-  const int64_t columns = blueprint.chip.tuned("tile_columns", 64);
-  const int threads = blueprint.chip.tuned("tile_threads", map_threads);
+  constexpr int64_t side = 64;
   Writer out(blueprint, "map.cuh");
   write_program(out, "P", program, widest_span(program, full_span(blueprint, program)));
   std::string names;
   for (size_t i = 0; i < turned.size(); ++i) {
     const sdk::Program& load = turned[i];
     write_program(out, fmt::format("T{}", i), load,
-                  widest_span(load, full_span(blueprint, load), true), true);
+                  widest_span(load, full_span(blueprint, load, true), true), true);
     names += fmt::format(", T{}", i);
   }
-  const KernelId kernel = out.finish(
-      {threads}, fmt::format("map_in_tiles<P, {}, {}, {}{}>(a);", rows, columns, threads, names));
+  const KernelId kernel =
+      out.finish({map_threads},
+                 fmt::format("map_in_tiles<P, {0}, {0}, {1}{2}>(a);", side, map_threads, names));
   return [=, all_rows = program.rows(), all_columns = program.columns()](Launcher& run) {
-    run.launch(kernel, ceil_div(run(all_rows), rows) * ceil_div(run(all_columns), columns));
+    run.launch(kernel, ceil_div(run(all_rows), side) * ceil_div(run(all_columns), side));
   };
 }
 
@@ -80,9 +79,7 @@ Step generate_map(Blueprint& blueprint, sdk::Program program) {
     return in_turn({generate_map(blueprint, narrowed_to(program, 0, whole)),
                     generate_map(blueprint, narrowed_to(program, whole, rest))});
   }
-  const int steps = large && loaded_words(program) <= 4
-                        ? std::min<int>(full / width * blueprint.chip.tuned("map_steps", 2), 8)
-                        : 1;
+  const int steps = !large || loaded_words(program) > 4 ? 1 : width < 4 ? 4 : 2;
   Writer out(blueprint, "map.cuh");
   write_program(out, "P", program, width);
   const KernelId kernel =

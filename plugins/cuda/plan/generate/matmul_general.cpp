@@ -104,11 +104,11 @@ bool beats_blas(const Blueprint& blueprint, const Product& product) {
   for (const sdk::Matmul::Section* section : product.sections) columns += section->columns;
   const double work = static_cast<double>(largest(blueprint, product.all_rows() * columns)) *
                       static_cast<double>(largest(blueprint, matmul.depth));
-  if (exact && work < 1e6 * blueprint.chip.tuned("own_work", 0)) return true;
+  if (exact && work < 0x1p31 && largest(blueprint, matmul.rows) >= 32) return true;
   return only_reads(matmul.activation) && !blas_activations(blueprint, matmul) &&
          (exact || (product.dense_type != TN_F32 &&
                     matmul.activation.code.back().type == product.dense_type)) &&
-         largest(blueprint, columns) <= blueprint.chip.tuned("own_columns", 512);
+         largest(blueprint, columns) <= 512;
 }
 
 // Computes the activations into scratch, as F32, and returns where they are.

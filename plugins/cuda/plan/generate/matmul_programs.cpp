@@ -13,18 +13,30 @@ namespace {
 struct BlockTile {
   int row_warps, column_warps, warp_columns;
   int blocks_per_sm;
-  double speed;  // as a share of the arithmetic's limit, on a full SM
+  double plain_speed, tensor_speed;  // multiplications in a cycle of a full SM, on an H100
 
   int threads() const { return row_warps * column_warps * 32; }
   int64_t rows() const { return row_warps * 32; }
   int64_t columns() const { return column_warps * warp_columns; }
 };
 
-constexpr std::array<BlockTile, 5> block_tiles{{{4, 2, 64, 2, 0.80},
-                                                {4, 1, 64, 3, 0.76},
-                                                {2, 2, 64, 3, 0.76},
-                                                {2, 2, 32, 4, 0.62},
-                                                {4, 2, 32, 2, 0.66}}};
+constexpr std::array<BlockTile, 4> block_tiles{{{4, 2, 64, 2, 98, 500},
+                                                {4, 1, 64, 3, 102, 300},
+                                                {2, 2, 64, 3, 105, 380},
+                                                {2, 2, 32, 4, 90, 330}}};
+
+// The cycles that an SM takes for each step of the depth, with `blocks` blocks to get through.
+double cycles_for(const BlockTile& tile, int64_t blocks, bool on_tensor_cores) {
+  const auto together = [&](int64_t count) {
+    // Few warps cannot hide each other's waits, as if there were four more that did nothing.
+    const auto tiles = static_cast<double>(count) + (count == 0 ? 0 : 128.0 / tile.threads());
+    return tiles * static_cast<double>(tile.rows() * tile.columns()) /
+           (1.25 * (on_tensor_cores ? tile.tensor_speed : tile.plain_speed));
+  };
+  const int64_t rounds = blocks / tile.blocks_per_sm;
+  return static_cast<double>(rounds) * together(tile.blocks_per_sm) +
+         together(blocks % tile.blocks_per_sm);
+}
 
 // A tile, and the depth that each block takes of it.
 struct Tiling {
@@ -35,26 +47,18 @@ struct Tiling {
 // Picks the tiling with the fewest cycles on the busiest SM.
 Tiling choose_tiling(const Chip& chip, int64_t batches, int64_t rows, int64_t columns,
                      int64_t depth, bool on_tensor_cores) {
-  const double rate = on_tensor_cores ? 640 : 128;  // multiplications in an SM's cycle
   const double points = static_cast<double>(batches * rows) * static_cast<double>(columns);
   // Short sums keep their rounding error small. They cost memory, so only few points get them.
   const int64_t fewest = points < 1 << 20 ? std::min<int64_t>(ceil_div(depth, 4096), 64) : 1;
   Tiling best{};
   double least = HUGE_VAL;
   for (const BlockTile& tile : block_tiles) {
-    if (const int64_t only = chip.tuned("general_tile", -1);
-        only >= 0 && &tile != &block_tiles[only])
-      continue;
     const int64_t tiles = batches * ceil_div(rows, tile.rows()) * ceil_div(columns, tile.columns());
-    for (int64_t splits = fewest; splits <= std::max(fewest, 4 * chip.sm_count / tiles + 1);
-         ++splits) {
+    const int64_t most = std::min(4 * chip.sm_count / tiles + 1, ceil_div(depth, 32));
+    for (int64_t splits = fewest; splits <= std::max(fewest, most); ++splits) {
       const int64_t share = round_up(ceil_div(depth, splits), 32);
       const int64_t each = ceil_div(tiles * ceil_div(depth, share), chip.sm_count);
-      const auto warps =
-          static_cast<double>(std::min<int64_t>(each, tile.blocks_per_sm) * tile.threads() / 32);
-      const double speed = tile.speed * 1.25 * warps / (warps + chip.tuned("general_warps", 4));
-      double cycles =
-          static_cast<double>(each * tile.rows() * tile.columns() * (share + 32)) / (rate * speed);
+      double cycles = cycles_for(tile, each, on_tensor_cores) * static_cast<double>(share + 32);
       if (share < depth)
         cycles += 3000 + static_cast<double>(splits) * points / (2.0 * chip.sm_count);
       if (cycles >= least) continue;
@@ -157,8 +161,7 @@ struct ProgramProduct {
                                  ? "PlainCore<"
                                  : fmt::format("TensorCore<{}, ", type_info(core_type).name);
     const KernelId kernel =
-        out.finish({tile.threads(), 0,
-                    static_cast<int>(blueprint.chip.tuned("general_blocks", tile.blocks_per_sm))},
+        out.finish({tile.threads(), 0, tile.blocks_per_sm},
                    fmt::format("multiply_general<G, {0}{1}>, {2}, {3}, {1}>(a);", core,
                                tile.warp_columns, tile.row_warps, tile.column_warps));
     return [=, share = tiling.share, rows = matmul.rows, depth = matmul.depth,
@@ -182,7 +185,7 @@ bool only_reads(const sdk::Program& program) {
 
 Step finish_products(Blueprint& blueprint, const sdk::Matmul& matmul,
                      const sdk::Matmul::Section& section, const StoredProducts& products) {
-  constexpr int threads = 128;
+  constexpr int threads = 256;
   const Size points = product(section.epilogue.shape);
   const bool few = largest(blueprint, points) < blueprint.chip.sm_count * 1024;
   const int width = widest_span(section.epilogue, few ? 1 : 4, products.down);
@@ -210,7 +213,7 @@ Step multiply_programs(Blueprint& blueprint, const sdk::Matmul& matmul, sdk::Pro
       activation.outer_rank + 1 < activation.shape.size() &&
       !activation.shape.back().multiple_of(4) &&
       activation.shape[activation.outer_rank].multiple_of(4) &&
-      largest(blueprint, matmul.rows) >= chip.tuned("reorder_rows", on_tensor_cores ? 256 : 1024))
+      largest(blueprint, matmul.rows) >= (on_tensor_cores ? 256 : 1024))
     move_first_depth_axis_last(blueprint, activation, weights, scratch, steps);
 
   const int64_t depth = largest(blueprint, matmul.depth);

@@ -307,12 +307,13 @@ int widest_span(const sdk::Program& program, int limit, bool down) {
   return limit;
 }
 
-int full_span(const Blueprint& blueprint, const sdk::Program& program) {
+int full_span(const Blueprint& blueprint, const sdk::Program& program, bool down) {
+  const size_t axis = span_axis(program, down);
   const int64_t points = largest(blueprint, product(program.shape));
   const bool narrow = std::ranges::all_of(program.code, [&](const Instruction& access) {
     if (access.storage == sdk::no_storage) return true;
     const sdk::Storage& storage = blueprint.schedule.storages[access.storage];
-    return type_info(access.type).block_bytes <= 2 ||
+    return (type_info(access.type).block_bytes <= 2 && moves_vectors(access, axis, 8)) ||
            largest(blueprint, product(storage.shape)) < points / 8;
   });
   return narrow ? 8 : 4;

@@ -9,8 +9,8 @@ namespace tenon::cuda {
 // together.
 int widest_span(const sdk::Program& program, int limit, bool down = false);
 
-// The span that moves 16 bytes of the program's widest operand, but from 4 to 8 points.
-int full_span(const Blueprint& blueprint, const sdk::Program& program);
+// 8 points if that makes one vector of 16 bytes or less for each large operand, and otherwise 4.
+int full_span(const Blueprint& blueprint, const sdk::Program& program, bool down = false);
 
 // Whether a span along this axis is one aligned piece of memory.
 bool moves_vectors(const sdk::Instruction& access, size_t axis, int width);

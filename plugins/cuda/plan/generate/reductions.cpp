@@ -15,7 +15,7 @@ struct TeamShape {
   int members;
   bool down;
 
-  int threads() const { return std::max(members * (down ? 32 : 1), 128); }
+  int threads() const { return std::max(members * (down ? 32 : 1), 256); }
   int per_block() const { return threads() / members; }
   int block_rows() const { return per_block() * (down ? width : 1); }
   int span_columns() const { return down ? 1 : width; }
@@ -27,18 +27,18 @@ TeamShape team_for(const Blueprint& blueprint, const sdk::Program& program) {
   const int64_t columns = largest(blueprint, program.columns());
   const int64_t all_threads = blueprint.chip.sm_count * 2048;
   const bool large = rows * columns > 4 * all_threads;
-  const int full = large ? full_span(blueprint, program) : 4;
   const sdk::Instruction* load = main_access(blueprint, program, sdk::Instruction::Kind::load);
-  if (runs_down(blueprint, program, load)) {
+  const bool down = runs_down(blueprint, program, load);
+  const int full = large ? full_span(blueprint, program, down) : 4;
+  if (down) {
     int width = large && rows >= 32 * full ? widest_span(program, full, true) : 1;
     if (!moves_vectors(*load, program.outer_rank - 1, width))
-      width = widest_span(program, large ? blueprint.chip.tuned("window_width", 1) : 1, true);
+      width = widest_span(program, large ? blueprint.chip.tuned("window_width", 2) : 1, true);
     const bool enough_rows = rows / width >= all_threads / 4 && columns <= 64;
     return {width, enough_rows ? 1 : power_of_two(columns / 8, 1, 8), true};
   }
   const int width = widest_span(program, full);
-  const int64_t members =
-      large ? columns / blueprint.chip.tuned("row_points", 24) : columns / width;
+  const int64_t members = large ? columns / 24 : columns / width;
   // Neighbouring lanes cover a whole sector, if the row is that long.
   return {width, power_of_two(std::max(members, std::min<int64_t>(columns, 8) / width), 1, 1024),
           false};

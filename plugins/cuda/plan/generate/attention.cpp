@@ -88,7 +88,7 @@ class AttentionKernels {
             ceil_div(most_rows, 16 * lane_rows) * matrices < blueprint_.chip.sm_count))
       lane_rows /= 2;
     constexpr int64_t few_rows = 32;
-    const Step wide = general(lane_rows);
+    Step wide = general(lane_rows);
     if (lane_rows == 1 || smallest(blueprint_, rows) > few_rows) return wide;
     return [=, narrow = general(1)](Launcher& run) { (run(rows) > few_rows ? wide : narrow)(run); };
   }

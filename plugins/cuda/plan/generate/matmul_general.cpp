@@ -184,7 +184,7 @@ class BlasProduct {
   }
 
   void add_blas_product(const sdk::View& weight, const BlasEpilogue& epilogue) {
-    steps_.emplace_back([=, &matmul = matmul_, x = x_.value(),
+    steps_.emplace_back([epilogue = epilogue, &matmul = matmul_, x = x_.value(),
                          weights = blas_weights(blueprint_, matmul_, weight).value(),
                          batch = product(matmul_.batch), columns = weight.shape.end()[-2],
                          workspace = workspace_](Launcher& run) {

@@ -25,14 +25,14 @@ std::string weights_in_folder(std::string folder) {
        pickled ? "; it has a PyTorch checkpoint, which must first be saved as safetensors" : "");
 }
 
-void check_stored_name(const Mapping& from, std::string_view name) {
+}  // namespace
+
+void check_name(const Mapping& from, std::string_view name) {
   if (name.size() > max_name_bytes) {
     from.refuse("a name has ", name.size(), " bytes; the limit is ", max_name_bytes);
   }
   if (name.find('\0') != name.npos) from.refuse("a name holds a zero byte, so the file is damaged");
 }
-
-}  // namespace
 
 Contents::Contents(const std::string& path) {
   struct stat status {};
@@ -72,7 +72,7 @@ Entry& Contents::new_entry(const Mapping& from, std::string_view key) {
   if (entries_.size() == max_entries) {
     from.refuse("its metadata has more than the limit of ", max_entries, " entries");
   }
-  check_stored_name(from, key);
+  check_name(from, key);
   Entry& entry = entries_.emplace_back();
   entry.key = key;
   entry.meta.key = entry.key.c_str();
@@ -90,7 +90,7 @@ const StoredTensor& Contents::add_tensor(const Mapping& from, StoredTensor tenso
   if (tensors_.size() == max_tensors) {
     from.refuse("it has more than the limit of ", max_tensors, " tensors");
   }
-  check_stored_name(from, tensor.name);
+  check_name(from, tensor.name);
   tensor.bytes = stored_bytes(*tensor.type, tensor.shape, TN_BAD_FILE,
                               from.path() + ": the tensor " + tensor.name);
   const StoredTensor& added = tensors_.emplace_back(std::move(tensor));

@@ -74,6 +74,9 @@ class Contents {
   Numbers tensor_numbers_;
 };
 
+// Refuses a key or a tensor's name that is too long, or that C could not pass on.
+void check_name(const Mapping& from, std::string_view name);
+
 void read_gguf(Contents& contents, const Mapping& mapping);
 void read_safetensors(Contents& contents, const Mapping& mapping);
 void read_safetensors_index(Contents& contents, const Mapping& index);

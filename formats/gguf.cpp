@@ -1,5 +1,6 @@
 #include "formats/gguf.h"
 
+#include <algorithm>
 #include <cinttypes>
 #include <cstdio>
 #include <cstring>
@@ -25,6 +26,12 @@ std::optional<uint64_t> whole_number(const tn_meta& meta) {
   const bool is_signed = meta.type % 2 == 0;
   if (is_signed && std::bit_width(value) == bytes * 8) return std::nullopt;
   return value;
+}
+
+bool has_stray_bool(const tn_meta& meta) {
+  const auto* bytes = static_cast<const uint8_t*>(meta.data);
+  return meta.type == TN_META_BOOL &&
+         std::any_of(bytes, bytes + meta.count, [](uint8_t byte) { return byte > 1; });
 }
 
 uint64_t alignment_in(const tn_meta& meta, tn_status status, const std::string& path) {

@@ -28,6 +28,9 @@ uint64_t element_bytes(tn_meta_type type);
 // The value of a single integer that is not negative.
 std::optional<uint64_t> whole_number(const tn_meta& meta);
 
+// GGUF allows a BOOL only 0 and 1.
+bool has_stray_bool(const tn_meta& meta);
+
 // The value of general.alignment; one that is no good fails with `status`.
 uint64_t alignment_in(const tn_meta& meta, tn_status status, const std::string& path);
 

@@ -130,6 +130,7 @@ class GgufShard {
     } else {
       const char* elements = take(bytes);
       std::memcpy(entry.allocate<char>(bytes), elements, bytes);
+      if (has_stray_bool(meta)) file_.refuse(place_, " has a BOOL that is neither 0 nor 1");
     }
   }
 

@@ -26,6 +26,7 @@ void put_value(std::string& out, const tn_meta* meta, const std::string& subject
   if (depth == max_nesting || meta->count > max_array_bytes / element_bytes(meta->type)) {
     fail(TN_INVALID_ARGUMENT, subject, " is too long or nests too deep to be read again");
   }
+  if (has_stray_bool(*meta)) fail(TN_INVALID_ARGUMENT, subject, " has a BOOL other than 0 and 1");
 
   if (meta->is_array != 0 && depth == 0) put<uint32_t>(out, TN_META_ARRAY - 1);
   put<uint32_t>(out, meta->type - 1);
@@ -85,11 +86,16 @@ void GgufWriter::set_meta(const tn_meta& meta) {
   std::string entry;
   put_text(entry, key);
   put_value(entry, &meta, path_ + ": " + key, 0);
-  if (key == alignment_key) alignment_ = alignment_in(meta, TN_INVALID_ARGUMENT, path_);
+  if (key == alignment_key) {
+    alignment_ = alignment_in(meta, TN_INVALID_ARGUMENT, path_);
+    entry = number_entry<uint32_t>(alignment_key, TN_META_U32, alignment_);  // its only valid type
+  }
 
+  stage_ = Stage::failed;  // if memory runs out halfway
   const size_t number = entry_numbers_.emplace(key, entries_.size()).first->second;
   entries_.resize(entry_numbers_.size());
   entries_[number] = std::move(entry);
+  stage_ = Stage::declaring;
 }
 
 void GgufWriter::add_tensor(const tn_file_tensor& tensor) {
@@ -109,9 +115,12 @@ void GgufWriter::add_tensor(const tn_file_tensor& tensor) {
   StoredTensor stored{name, type, {tensor.shape, tensor.shape + tensor.rank}};
   stored.bytes =
       stored_bytes(*type, stored.shape, TN_INVALID_ARGUMENT, path_ + ": the tensor " + name);
-  if (!tensor_names_.insert(name).second) misuse("the tensor ", name, " is added twice");
+  if (tensor_names_.contains(name)) misuse("the tensor ", name, " is added twice");
+  stage_ = Stage::failed;
+  tensor_names_.insert(name);
   bytes_left_ += stored.bytes;
   slots_.push_back({std::move(stored)});
+  stage_ = Stage::declaring;
 }
 
 // The number of each shard's first tensor, and then the number of tensors.

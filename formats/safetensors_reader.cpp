@@ -10,8 +10,10 @@ namespace {
 
 // The fields of one tensor, which may come in any order.
 struct TensorFields {
+  uint64_t member;
   std::string name;
   std::string dtype;
+  bool has_shape = false;
   std::vector<int64_t> shape;
   std::vector<int64_t> range;
 
@@ -19,20 +21,24 @@ struct TensorFields {
     const std::string& field = leaf.keys[1];
     if (field == "dtype" && leaf.text != nullptr) dtype = leaf.text->substr(0, 64);
     if (field != "shape" && field != "data_offsets") return;
+    has_shape |= field == "shape";
+    if (leaf.is_empty_list && leaf.keys.size() == 2) return;
     std::vector<int64_t>& list = field == "shape" ? shape : range;
-    if (!leaf.number || *leaf.number > INT64_MAX || list.size() == TN_MAX_RANK) {
+    if (leaf.keys.size() != 3 || !leaf.number || *leaf.number > INT64_MAX ||
+        list.size() == TN_MAX_RANK) {
       file.refuse("the ", field, " of the tensor ", name, " must be up to ", TN_MAX_RANK,
                   " whole numbers");
     }
     list.push_back(static_cast<int64_t>(*leaf.number));
   }
 
-  void add_to(Contents& contents, const Mapping& file) const {
-    if (dtype.empty() || range.size() != 2) {
-      file.refuse("the tensor ", name, " lacks its dtype or its two data_offsets");
+  // Returns the tensor's bytes.
+  uint64_t add_to(Contents& contents, const Mapping& file) const {
+    if (dtype.empty() || !has_shape || range.size() != 2) {
+      file.refuse("the tensor ", name, " lacks its dtype, its shape or its two data_offsets");
     }
     const StoredType* type = stored_type_named(dtype);
-    if (type == nullptr) {
+    if (type == nullptr || type->has_gguf_blocks()) {
       fail(TN_UNSUPPORTED, file.path(), ": the tensor ", name, " has the unknown type ", dtype);
     }
     const uint64_t bytes =
@@ -41,6 +47,7 @@ struct TensorFields {
       file.refuse("the tensor ", name, " has ", range[1] - range[0], " bytes, but its shape needs ",
                   bytes);
     }
+    return bytes;
   }
 };
 
@@ -70,6 +77,7 @@ void read_safetensors(Contents& contents, const Mapping& mapping) {
 
   const size_t first = contents.tensors().size();
   std::optional<TensorFields> fields;
+  uint64_t used = data_start;
   const std::string_view header = mapping.bytes().substr(sizeof header_bytes, header_bytes);
   walk_json(mapping, header, [&](const JsonLeaf& leaf) {
     const std::string& name = leaf.keys[0];
@@ -80,14 +88,18 @@ void read_safetensors(Contents& contents, const Mapping& mapping) {
       return;
     }
     if (leaf.keys.size() < 2) mapping.refuse("the entry ", name, " does not describe a tensor");
-    if (!fields || fields->name != name) {
-      if (fields) fields->add_to(contents, mapping);
-      fields = TensorFields{name};
+    if (!fields || fields->member != leaf.member) {
+      if (fields) used += fields->add_to(contents, mapping);
+      fields = TensorFields{leaf.member, name};
     }
     fields->take(mapping, leaf);
   });
-  if (fields) fields->add_to(contents, mapping);
+  if (fields) used += fields->add_to(contents, mapping);
   contents.place_tensors(mapping, first, data_start, 1);
+  if (used != mapping.bytes().size()) {
+    mapping.refuse("the file is damaged: ", mapping.bytes().size() - used,
+                   " of its bytes belong to no tensor");
+  }
 }
 
 void read_safetensors_index(Contents& contents, const Mapping& index) {
@@ -95,6 +107,7 @@ void read_safetensors_index(Contents& contents, const Mapping& index) {
   walk_json(index, index.bytes(), [&](const JsonLeaf& leaf) {
     if (leaf.keys.size() != 2 || leaf.keys[0] != "weight_map" || leaf.text == nullptr) return;
     const std::string& name = *leaf.text;
+    check_name(index, name);
     if (name.starts_with('/') || ("/" + name).find("/../") != name.npos) {
       index.refuse("the shard ", name, " lies outside the model's folder");
     }
@@ -102,7 +115,11 @@ void read_safetensors_index(Contents& contents, const Mapping& index) {
       const Mapping& shard = contents.map_shard(folder_of(index.path()) + name, index);
       if (identify(shard) != Kind::safetensors)
         shard.refuse("this shard is not a safetensors file");
+      if (shards.size() > max_shards) index.refuse("it has over ", max_shards, " shards");
+      // Or an index could have one large header read again and again, under many names.
+      const size_t before = contents.tensors().size();
       read_safetensors(contents, shard);
+      if (contents.tensors().size() == before) shard.refuse("this shard holds no tensor");
     }
     if (contents.find_tensor(leaf.keys[1]) < 0) {
       index.refuse("the tensor ", leaf.keys[1], " is missing from ", name);

@@ -15,6 +15,9 @@ struct StoredType {
   int64_t block_size;
   int64_t block_bytes;
   tn_type type = 0;
+
+  // GGUF's blocks end with each row. Safetensors packs its small floats across rows.
+  bool has_gguf_blocks() const { return block_size > 1 && gguf_number >= 0; }
 };
 
 // NULL if unknown.

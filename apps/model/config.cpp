@@ -12,6 +12,8 @@ namespace {
 
 using Positions = Architecture::Positions;
 
+constexpr int64_t largest_head = 256;  // that attention takes
+
 constexpr Architecture architectures[] = {
     {.name = "llama", .positions = Positions::rope_adjacent},
     {.name = "qwen2", .positions = Positions::rope_halves},
@@ -113,6 +115,10 @@ Config::Config(const tn::File& file) : architecture(find_architecture(file)) {
   head_size = settings.positive<int32_t>("attention.key_length", width / heads);
   epsilon = settings.positive<double>(architecture.layer_norm ? "attention.layer_norm_epsilon"
                                                               : "attention.layer_norm_rms_epsilon");
+  if (head_size > largest_head) {
+    reject("{}: it claims heads of {} elements; the limit is {}", file.path(), head_size,
+           largest_head);
+  }
   if (heads % key_heads != 0) {
     reject("{}: {} heads cannot share {} key heads", file.path(), heads, key_heads);
   }

@@ -117,7 +117,8 @@ Model::Model(const tn::File& file, const Placement& placement,
              const std::function<void(uint64_t)>& on_loaded)
     : config(file) {
   // Before memory is sized by a count that the file only claims.
-  file.tensor(fmt::format("blk.{}.attn_norm.weight", config.layers - 1));
+  for (int64_t i = 0; i < config.layers; ++i)
+    file.tensor(fmt::format("blk.{}.attn_norm.weight", i));
   blocks.resize(config.layers);
 
   Loader loader(file);

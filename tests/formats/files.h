@@ -2,6 +2,7 @@
 #pragma once
 
 #include <gmock/gmock.h>
+#include <sys/resource.h>
 
 #include "tests/models/fixture.h"
 
@@ -42,5 +43,20 @@ inline testing::AssertionResult cannot_read(const std::string& bytes, Words phra
   phrases.emplace_back("bad.model");
   return cannot_open("bad.model", phrases);
 }
+
+// Fails the test if the process's peak memory has grown by 100 MB when this ends.
+class LittleMemory {
+ public:
+  ~LittleMemory() { EXPECT_LT(peak_kilobytes() - before_, 100'000); }
+
+ private:
+  static int64_t peak_kilobytes() {
+    rusage usage{};
+    getrusage(RUSAGE_SELF, &usage);
+    return usage.ru_maxrss;
+  }
+
+  int64_t before_ = peak_kilobytes();
+};
 
 }  // namespace tenon::test

@@ -1,4 +1,3 @@
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include <tenon/cpp/types.hpp>
@@ -126,6 +125,7 @@ TEST_F(GgufReading, RefusesFaultyDescriptions) {
   const std::string entry = counted("general.alignment") + packed(4U, 0U);
   EXPECT_TRUE(cannot_read(gguf_start(0, 1) + entry, {"general.alignment"}));
   EXPECT_TRUE(cannot_read(gguf_start(0, 2) + entry + entry, {"twice"}));
+  EXPECT_TRUE(cannot_read(gguf_start(0, 1) + counted("k") + packed(7U, '\2'), {"k", "BOOL"}));
   EXPECT_TRUE(cannot_read(gguf_start(0, 1) + counted("k") + packed(13U, 0UL),
                           {"unknown kind of value 13"}));
 }
@@ -144,19 +144,14 @@ TEST_F(GgufReading, RefusesAbsurdClaimsInLittleMemory) {
       {array + packed(8U, 200'000'000UL), "limit"},
       {array + packed(6U, 1UL << 62), "limit"},
       {array + packed(9U, 1'000'000UL), "limit"},
+      {gguf_start(0, 3) + counted("k") + packed(9U, 0U, 32UL << 20), "limit"},
       {deep, "deep"}};
-  const auto peak_kilobytes = [] {
-    rusage usage{};
-    getrusage(RUSAGE_SELF, &usage);
-    return usage.ru_maxrss;
-  };
-  const int64_t before = peak_kilobytes();
+  const LittleMemory watch;
   for (const auto& [start, phrase] : claims) {
     write_bytes("huge.gguf", start);
     ASSERT_EQ(truncate("huge.gguf", 4L << 30), 0);  // sparse, so that its size excuses the claim
     EXPECT_TRUE(cannot_open("huge.gguf", {phrase}));
   }
-  EXPECT_LT(peak_kilobytes() - before, 100'000);
 }
 
 TEST_F(GgufReading, SurvivesAnyDamagedByte) {

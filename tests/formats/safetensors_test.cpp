@@ -1,5 +1,7 @@
 #include <tenon/cpp/types.hpp>
 
+#include <fstream>
+
 #include "tests/formats/files.h"
 
 namespace tenon::test {
@@ -75,6 +77,50 @@ TEST_F(Safetensors, RefusesFaultyFiles) {
   EXPECT_TRUE(cannot_read(tensor(R"("dtype")"), {"JSON"}));
   EXPECT_TRUE(cannot_read(packed(1UL << 50) + "{}", {"header needs"}));
   EXPECT_TRUE(cannot_read(R"({"weight_map": {"a": "../a.safetensors"}})", {"outside"}));
+}
+
+TEST_F(Safetensors, RefusesWhatItsOwnLibraryRefuses) {
+  const std::pair<const char*, const char*> faults[] = {
+      {R"("dtype":"I64","data_offsets":[0,8])", "its shape"},
+      {R"("dtype":"I64","shape":1,"data_offsets":[0,8])", "whole numbers"},
+      {R"("dtype":"I64","shape":[[]],"data_offsets":[0,8])", "whole numbers"},
+      {R"("dtype":"I64"},"w":{"shape":[],"data_offsets":[0,8])", "lacks"},
+      {R"("dtype":"Q4_0","shape":[0,32],"data_offsets":[0,0])", "unknown type Q4_0"},
+      {R"("dtype":"F32","shape":[],"data_offsets":[4,8])", "4 of its bytes belong to no tensor"},
+      {R"("dtype":"F32","shape":[],"data_offsets":[0,4])", "4 of its bytes belong to no tensor"},
+      {"", "does not describe a tensor"}};
+  for (const auto& [fields, phrase] : faults) {
+    EXPECT_TRUE(
+        cannot_read(safetensors(R"({"w":{)" + std::string(fields) + "}}", "12345678"), {phrase}))
+        << fields;
+  }
+}
+
+TEST_F(Safetensors, PacksSmallFloatsAcrossRows) {
+  write_bytes("m", safetensors(R"({"__metadata__": {},
+    "a": {"dtype": "F4", "shape": [2, 3], "data_offsets": [0, 3]},
+    "b": {"dtype": "F6_E2M3", "shape": [2, 2], "data_offsets": [3, 6]},
+    "c": {"dtype": "F8_E4M3FNUZ", "shape": [1], "data_offsets": [6, 7]}})",
+                               "aaabbbc"));
+  EXPECT_EQ(bytes_in(tn::File("m").tensor("b")), "bbb");
+}
+
+TEST_F(Safetensors, RefusesAbsurdHeadersInLittleMemory) {
+  const std::pair<const char*, char> headers[] = {{"{", '\n'}, {R"({"a":)", '1'}, {R"({")", 'a'}};
+  for (const auto& [start, filler] : headers) {
+    std::ofstream file("m");
+    file << packed(30UL << 20) << start;
+    for (const std::string piece(1 << 16, filler); file.tellp() < 31 << 20;) file << piece;
+    file.close();
+    const LittleMemory watch;
+    EXPECT_TRUE(cannot_open("m", {"limit of 4 MiB"}));
+  }
+  EXPECT_TRUE(cannot_read(one_float(std::string(70'000, 'a'), 1), {"a name has 70000 bytes"}));
+
+  write_bytes("a", one_float("w", 1));
+  write_bytes("none", safetensors("{}", ""));
+  write_bytes("index", R"({"weight_map": {"w": "a", "w": "none", "w": "./none"}})");
+  EXPECT_TRUE(cannot_open("index", {"none", "holds no tensor"}));
 }
 
 }  // namespace

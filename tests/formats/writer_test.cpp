@@ -42,6 +42,12 @@ void expect_five(const std::string& path) {
   EXPECT_EQ(names, "abcde");
 }
 
+TEST_F(Writing, StoresTheAlignmentInTheTypeThatGgufNames) {
+  tn::Writer writer("a.gguf");
+  writer.set("general.alignment", int64_t{64});
+  EXPECT_EQ(tn::File(writer.commit()[0]).find_meta("general.alignment").value().type, TN_META_U32);
+}
+
 TEST_F(Writing, StreamsOneFile) {
   EXPECT_THAT(write_five("m.gguf"), ElementsAre("m.gguf"));
   expect_five("m.gguf");

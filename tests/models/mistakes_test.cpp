@@ -52,6 +52,7 @@ TEST_F(BadModel, SizesThatMakeNoSense) {
   EXPECT_TRUE(failed_with(with("attention.head_count", 0), {"llama.attention.head_count is 0"}));
   EXPECT_TRUE(failed_with(with("attention.head_count_kv", 3), {"4 heads", "3 key heads"}));
   EXPECT_TRUE(failed_with(with("block_count", 2'000'000'000), {"missing"}));
+  EXPECT_TRUE(failed_with(with("attention.key_length", 2'000'000'000), {"the limit is 256"}));
   EXPECT_TRUE(failed_with(with("expert_count", 8), {"mixture of experts"}));
 }
 

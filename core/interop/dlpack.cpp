@@ -43,7 +43,10 @@ Ref<tn_device> device_from_dlpack(tn_device* device, DLDevice place) {
   const std::string id = host ? "cpu" : cat("cuda:", place.device_id);
   if (device == nullptr) return tn_runtime::or_default(nullptr).open(id.c_str(), "");
   device->check_usable();
-  if (host ? !device->host_memory() : device->id() != id) {
+  // Managed memory has the number 0, whichever GPU uses it.
+  const bool shared =
+      place.device_type == kDLCUDAManaged && device->hardware.backend->name == "cuda";
+  if (host ? !device->host_memory() : !shared && device->id() != id) {
     fail(TN_INVALID_ARGUMENT, "the tensor's memory is on ", id, ", not on ", device->id());
   }
   return Ref<tn_device>(device);
@@ -70,11 +73,18 @@ tn_tensor* import_tensor(tn_device* device, Managed& managed, bool read_only) {
   const int64_t width = type_info(format.type).block_bytes;
   const auto [lowest, highest] =
       format.extent.elements == 0 ? std::pair<int64_t, int64_t>{0, -1} : reach(format);
-  char* first = static_cast<char*>(theirs.data) + theirs.byte_offset;
-  if (format.extent.elements != 0 &&
-      (theirs.data == nullptr || reinterpret_cast<uintptr_t>(first) % width != 0)) {
-    fail(TN_INVALID_ARGUMENT, "the tensor's data is NULL, or not aligned to its elements");
+  const auto data = reinterpret_cast<uintptr_t>(theirs.data);
+  const uintptr_t address = format.extent.elements == 0 ? 0 : data + theirs.byte_offset;
+  if (format.extent.elements != 0) {
+    if (data == 0 || address % width != 0) {
+      fail(TN_INVALID_ARGUMENT, "the tensor's data is NULL, or not aligned to its elements");
+    }
+    if (address < data || static_cast<uint64_t>(-lowest * width) >= address ||
+        static_cast<uint64_t>((highest + 1) * width) > UINTPTR_MAX - address) {
+      fail(TN_INVALID_ARGUMENT, "the tensor's offset and strides overflow the address space");
+    }
   }
+  char* first = reinterpret_cast<char*>(address);
   const auto buffer = make<tn_buffer>(*device_from_dlpack(device, theirs.device),
                                       (highest - lowest + 1) * width, false);
   buffer->address = first + lowest * width;
@@ -92,14 +102,14 @@ template <class Managed>
 Managed* export_tensor(tn_tensor& tensor, tn_stream* stream) {
   auto managed = std::make_unique<Managed>();
   tn_buffer& buffer = *tensor.buffer;
-  managed->dl_tensor = {tensor.address,
+  tn_stream& consumer = stream_on(*buffer.device, stream);
+  managed->dl_tensor = {tensor.extent.elements != 0 ? tensor.address : nullptr,
                         device_to_dlpack(buffer),
                         static_cast<int>(tensor.rank),
                         type_to_dlpack(type_info(tensor.type)),
                         tensor.sizes.data(),
                         tensor.strides.data(),
                         0};
-  tn_stream& consumer = stream_on(*buffer.device, stream);
   if (!consumer.capturing()) buffer.precede(consumer);
   if (stream != nullptr) {
     buffer.use_on(consumer);

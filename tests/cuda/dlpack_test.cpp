@@ -54,6 +54,22 @@ TEST_F(Dlpack, ScalarsAndEmptyTensors) {
   EXPECT_EQ(deletions, 2);
 }
 
+TEST_F(Dlpack, AnEmptyExportHasNoData) {
+  const tn::Tensor empty = tn::Tensor::view(tn::Buffer(cpu, 16), 8, tn::f32, {0});
+  DLManagedTensorVersioned* exported = tn::to_dlpack(empty);
+  EXPECT_EQ(exported->dl_tensor.data, nullptr);
+  exported->deleter(exported);
+}
+
+TEST_F(Dlpack, AddressesThatWrapAreRefused) {
+  int64_t strides[] = {-(int64_t{1} << 56), 1};
+  managed.dl_tensor.strides = strides;
+  EXPECT_REFUSED(TN_INVALID_ARGUMENT, "overflow", tn::from_dlpack(&managed));
+  managed.dl_tensor.strides = nullptr;
+  managed.dl_tensor.byte_offset = -8;
+  EXPECT_REFUSED(TN_INVALID_ARGUMENT, "overflow", tn::from_dlpack(&managed));
+}
+
 TEST_F(Dlpack, ReadOnlyMemoryStaysSo) {
   managed.flags = DLPACK_FLAG_BITMASK_READ_ONLY;
   const tn::Tensor tensor = tn::from_dlpack(tn::to_dlpack(tn::from_dlpack(&managed)));

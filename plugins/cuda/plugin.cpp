@@ -33,7 +33,7 @@ Stream& as_stream(void* stream) { return *static_cast<Stream*>(stream); }
 Event& as_event(void* event) { return *static_cast<Event*>(event); }
 
 std::string why_no_plans(const Gpu& gpu) {
-  if (gpu.capability >= oldest_capability) return why_no_compiler();
+  if (gpu.capability >= oldest_capability) return why_no_compiler(gpu.capability);
   return cat("plans need a GPU of sm_", oldest_capability, " or later, and this is ", gpu.arch());
 }
 

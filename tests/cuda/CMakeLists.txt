@@ -15,7 +15,8 @@ target_link_options(mock-nvml PRIVATE LINKER:-soname,libnvidia-ml.so.1)
 foreach(mock mock-driver mock-nvml)
   target_include_directories(${mock} PRIVATE ${PROJECT_SOURCE_DIR})
   target_include_directories(${mock} SYSTEM PRIVATE ${TENON_CUDA_INCLUDE_DIR})
-  target_compile_options(${mock} PRIVATE -O0)
+  # They stand in for code that no sanitizer sees, and their functions leave out parameters.
+  target_compile_options(${mock} PRIVATE -O0 -fno-sanitize=all)
   set_target_properties(${mock} PROPERTIES
     CXX_VISIBILITY_PRESET default LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 endforeach()

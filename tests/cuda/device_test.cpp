@@ -114,10 +114,25 @@ TEST_F(Contexts, WaitingCoversForeignWork) {
 }
 
 TEST_F(Contexts, OthersMemorySurvivesRuntimes) {
-  const tn::Tensor kept = floats({1, 2, 3});
-  for (int round = 0; round < 50; ++round)
-    tn::Buffer(cu::Gpu(0, tn::Runtime::create()).open(), 1024).fill(0, 0, 1024);
-  EXPECT_THAT(kept.read<float>(), ElementsAre(1, 2, 3));
+  // The bare driver plays the other library, which alone holds the context between rounds.
+  stream = {}, device = {};
+  CUcontext context = nullptr;
+  TN_CU(DevicePrimaryCtxRetain, &context, 0);
+  {
+    const cuda::ContextScope scope(context);
+    CUdeviceptr theirs = 0;
+    std::vector<int> values{1, 2, 3};
+    TN_CU(MemAlloc, &theirs, 12);
+    TN_CU(MemcpyHtoDAsync, theirs, values.data(), 12, nullptr);
+    for (int round = 0; round < 50; ++round)
+      tn::Buffer(cu::Gpu(0, tn::Runtime::create()).open(), 1024).fill(0, 0, 1024);
+    values.assign(3, 0);
+    TN_CU(MemcpyDtoHAsync, values.data(), theirs, 12, nullptr);
+    TN_CU(StreamSynchronize, nullptr);
+    TN_CU(MemFree, theirs);
+    EXPECT_THAT(values, ElementsAre(1, 2, 3));
+  }
+  TN_CU(DevicePrimaryCtxRelease, 0);
 }
 
 TEST_F(Contexts, StaticObjectsEndQuietly) {

@@ -2,6 +2,7 @@
 #include <dlfcn.h>
 #include <sys/wait.h>
 
+#include "core/interop/dlpack_types.h"
 #include "tests/cuda/mock/mock.h"
 #include "tests/cuda/support.h"
 
@@ -95,7 +96,7 @@ TEST_F(MockDriver, OutOfMemoryLeaksNothing) {
                   ElementsAre(4, 2));
     }
     EXPECT_EQ(mock.allocated, 0);
-    EXPECT_EQ(mock.streams_and_events, 0);
+    EXPECT_EQ(mock.objects, 0);
     EXPECT_EQ(mock.open_contexts, 0);
   });
 }
@@ -129,6 +130,40 @@ TEST_F(MockDriver, AFaultIsLatched) {
     EXPECT_REFUSED(TN_DEVICE_ERROR, "a kernel failed", device.wait());
     mock.wait_result = CUDA_SUCCESS;
     EXPECT_REFUSED(TN_DEVICE_ERROR, "an earlier kernel failed", tn::Buffer(device, 16));
+  });
+}
+
+TEST_F(MockDriver, ALostMpsServerIsLatchedToo) {
+  with_mock([](Mock& mock) {
+    const tn::Device device = tn::Device::open("cuda:0");
+    mock.wait_result = CUDA_ERROR_MPS_CLIENT_TERMINATED;
+    EXPECT_REFUSED(TN_DEVICE_ERROR, "until the process restarts", device.wait());
+  });
+}
+
+TEST_F(MockDriver, AGpuThatNvrtcDoesNotKnowIsPassedOver) {
+  with_mock([](Mock& mock) {
+    mock.major = 99;
+    EXPECT_EQ(tn::Device::best().id(), "cpu");
+    EXPECT_THAT(tn::Device::open("cuda:0").info().cannot_plan, HasSubstr("compile for sm_996"));
+  });
+}
+
+TEST_F(MockDriver, ALineOfTexelsTakesNoFilter) {
+  with_mock([](Mock&) {
+    const tn::Buffer buffer(tn::Device::open("cuda:0"), 64);
+    EXPECT_NO_THROW(cu::Texture(buffer, {.width = 4}));
+    EXPECT_REFUSED(TN_INVALID_ARGUMENT, "no filter",
+                   cu::Texture(buffer, {.width = 4}, {TN_CUDA_SAMPLE_LINEAR_FILTER}));
+  });
+}
+
+TEST_F(MockDriver, ManagedMemoryIsOfAnyGpu) {
+  with_mock([](Mock&) {
+    int value = 7;
+    DLManagedTensorVersioned managed{{1, 0}};
+    managed.dl_tensor = {&value, {kDLCUDAManaged, 0}, 0, {kDLInt, 32, 1}};
+    EXPECT_THAT(tn::from_dlpack(&managed, cu::Gpu(1).open()).read<int>(), ElementsAre(7));
   });
 }
 

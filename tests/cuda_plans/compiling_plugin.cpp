@@ -47,7 +47,7 @@ tn_plugin make_table() {
       out_info->kind = TN_DEVICE_GPU;
       out_info->name = "NVRTC";
       out_info->flags = TN_DEVICE_HOST_MEMORY;
-      if (const std::string reason = why_no_compiler(); !reason.empty())
+      if (const std::string reason = why_no_compiler(75); !reason.empty())
         fail(TN_UNAVAILABLE, reason);
     });
   };

@@ -88,6 +88,7 @@ tn_cuda_code* new_code(const std::string& name, std::string bytes) {
 
 void code_from_bytes(tn_runtime* /*runtime*/, const void* data, uint64_t bytes,
                      tn_cuda_code** out_code) {
+  if (bytes > UINT32_MAX) fail(TN_INVALID_ARGUMENT, bytes, " bytes are over the limit of 4 GiB");
   const auto given = given_array(static_cast<const char*>(data), bytes, "data");
   *out_code = new_code("the data", {given.begin(), given.end()});
 }

@@ -32,8 +32,10 @@ void read_parameters(tn_cuda_kernel& kernel) {
   kernel.attribute(CU_FUNC_ATTRIBUTE_NUM_REGS);  // fails on a bad handle, unlike the loop
   size_t offset = 0;
   size_t bytes = 0;
-  while (driver().FuncGetParamInfo(kernel.function, kernel.argument_bytes.size(), &offset,
-                                   &bytes) == CUDA_SUCCESS) {
+  for (size_t index = 0;; ++index) {
+    const CUresult result = driver().FuncGetParamInfo(kernel.function, index, &offset, &bytes);
+    if (result == CUDA_ERROR_INVALID_VALUE) return;  // past the last
+    check(result, "cuFuncGetParamInfo");
     kernel.argument_offsets.push_back(offset);
     kernel.argument_bytes.push_back(bytes);
   }

@@ -84,6 +84,8 @@ void program_create(tn_runtime* /*runtime*/, const tn_cuda_source* source,
   const tn_cuda_source asked = read_request(&TN_GIVEN(source), "source");
   const auto program = new_program(asked.language);
   const char* text = given_text(asked.text, "the source's text");
+  if (asked.bytes > UINT32_MAX)
+    fail(TN_INVALID_ARGUMENT, asked.bytes, " bytes are over the limit of 4 GiB");
   Compilation& job = program->source;
   job.source =
       plain_source(asked.bytes == 0 ? std::string_view(text) : std::string_view(text, asked.bytes));

@@ -117,8 +117,14 @@ void texture_from_buffer(tn_device* device, const tn_cuda_texels* texels,
   check_alignment("address", address, CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT);
   const auto format = static_cast<CUarray_format>(asked.format);
   const auto channels = static_cast<unsigned>(asked.channels);
+  const CUDA_TEXTURE_DESC description = describe_sampling(sampling, asked.format, 0);
   CUDA_RESOURCE_DESC resource{};
   if (asked.height == 0) {
+    // The driver would ignore these without a word.
+    if (description.filterMode != CU_TR_FILTER_MODE_POINT ||
+        description.addressMode[0] != CU_TR_ADDRESS_MODE_CLAMP) {
+      fail(TN_INVALID_ARGUMENT, "a line of texels has no filter or address mode; give it a height");
+    }
     resource.resType = CU_RESOURCE_TYPE_LINEAR;
     resource.res.linear = {address, format, channels, row};
   } else {
@@ -126,8 +132,7 @@ void texture_from_buffer(tn_device* device, const tn_cuda_texels* texels,
     resource.resType = CU_RESOURCE_TYPE_PITCH2D;
     resource.res.pitch2D = {address, format, channels, asked.width, asked.height, pitch};
   }
-  *out_texture = new_texture(owner, share(asked.buffer), resource,
-                             describe_sampling(sampling, asked.format, 0));
+  *out_texture = new_texture(owner, share(asked.buffer), resource, description);
 }
 
 void surface_create(tn_cuda_array* array, tn_cuda_surface** out_surface) {

@@ -81,9 +81,9 @@ std::shared_ptr<void> create_native_program(const Compilation& compilation) {
                                                 : create_nvvm_program(compilation);
 }
 
-std::string why_no_compiler() {
+std::string why_no_compiler(int capability) {
   try {
-    nvrtc_identity();
+    require_nvrtc_for(capability);
     return "";
   } catch (const Error& error) {
     return error.what();

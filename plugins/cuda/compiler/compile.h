@@ -43,6 +43,6 @@ Compiled compile(const Compilation& compilation);
 std::shared_ptr<void> create_native_program(const Compilation& compilation);
 
 // Why CUDA C++ cannot be compiled here; empty if it can.
-std::string why_no_compiler();
+std::string why_no_compiler(int capability);
 
 }  // namespace tenon::cuda

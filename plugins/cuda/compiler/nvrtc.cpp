@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <nvrtc.h>
 
+#include <algorithm>
 #include <memory>
 #include <mutex>
 
@@ -16,8 +17,13 @@ namespace {
 #define TN_NVRTC_FUNCTIONS(X) \
   X(AddNameExpression) X(CompileProgram) X(CreateProgram) X(DestroyProgram) X(GetCUBIN) \
   X(GetCUBINSize) X(GetErrorString) X(GetLTOIR) X(GetLTOIRSize) X(GetLoweredName) X(GetPTX) \
-  X(GetPTXSize) X(GetProgramLog) X(GetProgramLogSize) X(Version)
+  X(GetPTXSize) X(GetProgramLog) X(GetProgramLogSize) X(GetNumSupportedArchs) X(GetSupportedArchs) \
+  X(Version)
 // clang-format on
+
+tn_status status_of(nvrtcResult failure) {
+  return failure == NVRTC_ERROR_OUT_OF_MEMORY ? TN_OUT_OF_MEMORY : TN_COMPILE_ERROR;
+}
 
 struct Nvrtc {
   Nvrtc() {
@@ -28,6 +34,10 @@ struct Nvrtc {
     if (major == 12 && minor < 4) {
       fail(TN_UNAVAILABLE, library.path(), " is NVRTC 12.", minor, "; Tenon needs 12.4 or later");
     }
+    int count = 0;
+    check(GetNumSupportedArchs(&count));
+    capabilities.resize(count);
+    check(GetSupportedArchs(capabilities.data()));
     identity = cat(library.identity(), " ", major, ".", minor);
     if (const std::string header = library.find_in_toolkit("include/cuda_fp16.h");
         !header.empty()) {
@@ -46,13 +56,13 @@ struct Nvrtc {
 
   void check(nvrtcResult result) const {
     if (result == NVRTC_SUCCESS) return;
-    fail(result == NVRTC_ERROR_OUT_OF_MEMORY ? TN_OUT_OF_MEMORY : TN_COMPILE_ERROR,
-         "NVRTC failed: ", GetErrorString(result));
+    fail(status_of(result), "NVRTC failed: ", GetErrorString(result));
   }
 
   Library library = Library::of_toolkit("NVRTC", "nvrtc");
   int major = 0;
   int minor = 0;
+  std::vector<int> capabilities;
   std::string identity;
   std::vector<std::string> include_options;
   mutable std::once_flag builtins_loaded;
@@ -65,6 +75,14 @@ struct Nvrtc {
 }  // namespace
 
 const std::string& nvrtc_identity() { return opened<Nvrtc>().identity; }
+
+void require_nvrtc_for(int capability) {
+  const Nvrtc& api = opened<Nvrtc>();
+  if (std::ranges::count(api.capabilities, capability) != 0) return;
+  fail(TN_UNAVAILABLE, api.library.path(), " is NVRTC ", api.major, ".", api.minor,
+       ", which cannot compile for sm_", capability,
+       "; install a CUDA Toolkit that knows this GPU");
+}
 
 const std::vector<std::string>& toolkit_include_options() {
   return opened<Nvrtc>().include_options;
@@ -107,7 +125,7 @@ Compiled compile_with_nvrtc(const Compilation& compilation) {
   Compiled compiled;
   compiled.log = fetch_text(program, api.GetProgramLogSize, api.GetProgramLog);
   if (result != NVRTC_SUCCESS) {
-    fail(TN_COMPILE_ERROR, "cannot compile ", compilation.name, " (", api.GetErrorString(result),
+    fail(status_of(result), "cannot compile ", compilation.name, " (", api.GetErrorString(result),
          "):\n", compiled.log);
   }
   if (compilation.target == Target::ptx) {

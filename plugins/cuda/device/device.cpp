@@ -147,12 +147,22 @@ std::shared_ptr<Event> Device::mark_end(const Stream& stream) {
   return end;
 }
 
+// For when there is no memory for an event. Other threads must wait for the lock meanwhile.
+static void wait_in_place(const Stream& stream) {
+  const ContextScope scope(stream.context());
+  const BesideCapture beside;
+  if (!stream.capturing()) TN_CU(StreamSynchronize, stream.handle());
+}
+
 void Device::remove_stream(const Stream& stream) {
   const std::lock_guard lock(streams_mutex_);
   std::erase(streams_, &stream);
   clean_up(context(), [&] {
-    std::erase_if(ends_, [](const auto& end) { return end->reached(); });
-    ends_.push_back(mark_end(stream));
+    const tn_status marked = guard(drop_failure, [&] {
+      std::erase_if(ends_, [](const auto& end) { return end->reached(); });
+      ends_.push_back(mark_end(stream));
+    });
+    if (marked != TN_OK) wait_in_place(stream);
   });
 }
 
@@ -162,11 +172,17 @@ void Device::free_spare_blocks() {
 }
 
 void Device::drain() {
-  std::unique_lock lock(streams_mutex_);
-  std::vector<std::shared_ptr<Event>> ends = ends_;
-  for (const Stream* stream : streams_) ends.push_back(mark_end(*stream));
-  lock.unlock();
-  for (const auto& end : ends) end->wait();
+  const tn_status by_events = guard(drop_failure, [&] {
+    std::unique_lock lock(streams_mutex_);
+    std::vector<std::shared_ptr<Event>> ends = ends_;
+    for (const Stream* stream : streams_) ends.push_back(mark_end(*stream));
+    lock.unlock();
+    for (const auto& end : ends) end->wait();
+  });
+  if (by_events == TN_OK) return;
+  const std::lock_guard lock(streams_mutex_);
+  for (const auto& end : ends_) end->wait();
+  for (const Stream* stream : streams_) wait_in_place(*stream);
 }
 
 }  // namespace tenon::cuda

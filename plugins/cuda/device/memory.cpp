@@ -52,7 +52,10 @@ class Pool final : public MemoryResource {
     TN_CU(MemPoolCreate, &pool_, &properties);
     // By default a pool hands its spare memory back at every wait.
     cuuint64_t threshold = UINT64_MAX;
-    TN_CU(MemPoolSetAttribute, pool_, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &threshold);
+    const CUresult kept =
+        driver().MemPoolSetAttribute(pool_, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &threshold);
+    if (kept != CUDA_SUCCESS) driver().MemPoolDestroy(pool_);
+    check(kept, "cuMemPoolSetAttribute");
   }
 
   ~Pool() override {
@@ -135,7 +138,12 @@ void* MemoryResource::allocate(uint64_t bytes, Stream& stream) {
   if (stream.capturing()) {
     const BesideCapture beside;
     void* address = allocate(bytes, device_.side_stream());
-    device_.side_stream().wait();
+    try {
+      device_.side_stream().wait();
+    } catch (...) {
+      deallocate(address, bytes, device_.side_stream());
+      throw;
+    }
     return address;
   }
   const uint64_t before = used_.fetch_add(bytes);

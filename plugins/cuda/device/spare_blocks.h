@@ -18,6 +18,8 @@ class SpareBlocks {
     void* address = nullptr;
   };
 
+  SpareBlocks() { blocks_.reserve(most + 1); }  // so that freeing needs no memory
+
   // Null if there is none of this size.
   void* take(CUmemoryPool pool, uint64_t bytes) {
     const std::lock_guard lock(mutex_);

@@ -1,6 +1,7 @@
 #include "plugins/cuda/device/stream.h"
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 #include "plugins/cuda/device/staging.h"
@@ -132,9 +133,14 @@ std::shared_ptr<Captured> Stream::captured() {
   }
   auto captured = std::make_shared<Captured>();
   CUuserObject object = nullptr;
-  TN_CU(UserObjectCreate, &object, new ForeignCapture{captured}, note_graph_end, 1,
+  auto link = std::make_unique<ForeignCapture>(ForeignCapture{captured});
+  TN_CU(UserObjectCreate, &object, link.get(), note_graph_end, 1,
         CU_USER_OBJECT_NO_DESTRUCTOR_SYNC);
-  TN_CU(GraphRetainUserObject, graph, object, 1, CU_GRAPH_USER_OBJECT_MOVE);
+  std::ignore = link.release();
+  const CUresult retained =
+      driver().GraphRetainUserObject(graph, object, 1, CU_GRAPH_USER_OBJECT_MOVE);
+  if (retained != CUDA_SUCCESS) driver().UserObjectRelease(object, 1);
+  check(retained, "cuGraphRetainUserObject");
   capture_into(captured);
   return captured;
 }

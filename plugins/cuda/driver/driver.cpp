@@ -17,8 +17,13 @@ std::string describe_result(const Driver& api, CUresult result) {
   return cat(text, " (", name, ")");
 }
 
+// The errors after which, by cuda.h, the process must start again.
 bool ruins_context(CUresult result) {
-  switch (result) {
+  constexpr int contained = 226, tensor_memory_leak = 721;  // CUDA 12.4 has no names for them
+  switch (static_cast<int>(result)) {
+    case contained:
+    case tensor_memory_leak:
+    case CUDA_ERROR_MPS_CLIENT_TERMINATED:
     case CUDA_ERROR_ECC_UNCORRECTABLE:
     case CUDA_ERROR_ILLEGAL_ADDRESS:
     case CUDA_ERROR_LAUNCH_TIMEOUT:
@@ -65,6 +70,8 @@ Reading interpret(CUresult result) {
       return {TN_UNSUPPORTED, "; compile for this GPU's architecture"};
     case CUDA_ERROR_UNSUPPORTED_PTX_VERSION:
       return {TN_UNSUPPORTED, "; the compiler is newer than the driver, so compile to a cubin"};
+    case CUDA_ERROR_JIT_COMPILER_NOT_FOUND:
+      return {TN_UNAVAILABLE, "; compile to a cubin, or install the whole driver"};
     case CUDA_ERROR_INVALID_PTX:
       return {TN_COMPILE_ERROR, ""};
     case CUDA_ERROR_DEINITIALIZED:

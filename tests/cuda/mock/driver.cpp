@@ -1,10 +1,12 @@
 #include <malloc.h>
 
+#include <algorithm>
+#include <array>
 #include <atomic>
 #include <cstdlib>
 #include <cstring>
 #include <map>
-#include <string>
+#include <string_view>
 
 #include "tests/cuda/mock/mock.h"
 
@@ -25,7 +27,7 @@ CUresult answer(T* out, Value value) {
 
 CUresult allocate(CUdeviceptr* out, size_t bytes) {
   if (bytes > mock.capacity - mock.allocated) return CUDA_ERROR_OUT_OF_MEMORY;
-  void* address = std::aligned_alloc(256, bytes);
+  void* address = memalign(256, bytes);
   mock.allocated += malloc_usable_size(address);
   return answer(out, address);
 }
@@ -42,19 +44,28 @@ CUresult copy(void* to, const void* from, size_t bytes) {
 }
 
 CUresult create_object(void** out) {
-  ++std::atomic_ref(mock.streams_and_events);
-  return answer(out, 0x100UL);
+  static std::atomic<uintptr_t> next = 0x100;
+  ++mock.objects;
+  return answer(out, next++);
 }
 
 CUresult destroy_object() {
-  --std::atomic_ref(mock.streams_and_events);
+  --mock.objects;
   return CUDA_SUCCESS;
 }
 
 CUresult attribute(int* out, CUdevice_attribute which) {
-  return answer(out, which == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR   ? 8
-                     : which == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR ? 6
-                                                                             : 1);
+  return answer(out, which == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR            ? mock.major
+                     : which == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR          ? 6
+                     : which == CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN ? 99 << 10
+                                                                                      : 1);
+}
+
+// One stream at a time is captured.
+std::atomic<CUstream> captured_stream = nullptr;
+
+CUresult capture_status(CUstream stream, CUstreamCaptureStatus* out) {
+  return answer(out, stream == captured_stream);
 }
 
 template <class Function>
@@ -63,7 +74,7 @@ void* address_of(Function function) {
 }
 
 // A function here may leave out trailing parameters, and one that is not here just succeeds.
-const std::map<std::string, void*> functions{
+const std::map<std::string_view, void*> functions{
     {"cuDeviceGetCount", address_of([](int* out) { return answer(out, 2); })},
     {"cuDeviceGet", address_of([](int* out, int index) { return answer(out, index); })},
     {"cuDeviceGetName", address_of([](char* out) { return copy(out, "Mock GPU", 9); })},
@@ -94,6 +105,32 @@ const std::map<std::string, void*> functions{
     {"cuStreamSynchronize", address_of([] { return mock.wait_result; })},
     {"cuEventCreate", address_of(create_object)},
     {"cuEventDestroy", address_of(destroy_object)},
+    {"cuMemPoolCreate", address_of(create_object)},
+    {"cuMemPoolDestroy", address_of(destroy_object)},
+    {"cuModuleLoadData", address_of(create_object)},
+    {"cuModuleUnload", address_of(destroy_object)},
+    {"cuLibraryLoadData", address_of(create_object)},
+    {"cuLibraryUnload", address_of(destroy_object)},
+    {"cuFuncGetParamInfo", address_of([](void*, size_t index, size_t*, size_t* bytes) {
+       return index < mock.parameters ? answer(bytes, 8) : CUDA_ERROR_INVALID_VALUE;
+     })},
+    {"cuArray3DCreate", address_of(create_object)},
+    {"cuArrayDestroy", address_of(destroy_object)},
+    {"cuTexObjectCreate", address_of(create_object)},
+    {"cuTexObjectDestroy", address_of(destroy_object)},
+    {"cuStreamBeginCapture", address_of([](CUstream stream) {
+       captured_stream = stream;
+       return CUDA_SUCCESS;
+     })},
+    {"cuStreamIsCapturing", address_of(capture_status)},
+    {"cuStreamGetCaptureInfo", address_of(capture_status)},
+    {"cuStreamEndCapture", address_of([](CUstream, void** out) {
+       captured_stream = nullptr;
+       return create_object(out);
+     })},
+    {"cuGraphDestroy", address_of(destroy_object)},
+    {"cuGraphInstantiateWithFlags", address_of(create_object)},
+    {"cuGraphExecDestroy", address_of(destroy_object)},
     {"cuMemGetInfo",
      address_of([](size_t* out) { return answer(out, mock.capacity - mock.allocated); })},
     {"cuMemAlloc", address_of(allocate)},
@@ -107,6 +144,31 @@ const std::map<std::string, void*> functions{
     {"cuMemcpyDtoHAsync", address_of(copy)},
 };
 
+// A function's parameters are all words, and none here reads more than four.
+using Entry = CUresult (*)(void*, void*, void*, void*);
+std::array<Entry, 256> entries;
+size_t entry_count = 0;
+
+template <size_t number>
+CUresult fail_or_enter(void* a, void* b, void* c, void* d) {
+  if (mock.calls_until_failure > 0 && --mock.calls_until_failure == 0)
+    return CUDA_ERROR_OUT_OF_MEMORY;
+  return entries[number](a, b, c, d);
+}
+
+template <size_t... numbers>
+void* fallible(void* function, std::index_sequence<numbers...>) {
+  entries.at(entry_count) = reinterpret_cast<Entry>(function);
+  return address_of(std::array{fail_or_enter<numbers>...}[entry_count++]);
+}
+
+bool can_fail(std::string_view name) {
+  const auto parts = {"Destroy", "Free",        "Release",     "Unload",
+                      "Current", "CaptureMode", "IsCapturing", "EndCapture"};
+  return std::ranges::none_of(parts,
+                              [&](const char* part) { return name.find(part) != name.npos; });
+}
+
 }  // namespace
 
 CUresult cuInit(unsigned /*flags*/) { return mock.init_result; }
@@ -118,5 +180,7 @@ CUresult cuGetProcAddress(const char* name, void** out, int /*version*/, cuuint6
                           CUdriverProcAddressQueryResult* /*status*/) {
   if (std::strcmp(name, mock.missing_function) == 0) return answer(out, nullptr);
   const auto found = functions.find(name);
-  return answer(out, found != functions.end() ? found->second : address_of(succeed));
+  void* function = found != functions.end() ? found->second : address_of(succeed);
+  if (!can_fail(name)) return answer(out, function);
+  return answer(out, fallible(function, std::make_index_sequence<entries.size()>()));
 }

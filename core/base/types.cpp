@@ -46,10 +46,11 @@ const char* tn_type_name(tn_type type) {
 
 tn_status tn_type_find(const char* name, tn_type* out_type) {
   return api([&] {
+    tn_type& out = TN_GIVEN(out_type);
     std::string known;
     for (const TypeInfo& info : type_table) {
       if (strcasecmp(info.name, given_text(name, "name")) == 0) {
-        TN_GIVEN(out_type) = info.type;
+        out = info.type;
         return;
       }
       known += std::string(known.empty() ? "" : ", ") + info.name;

@@ -81,6 +81,7 @@ tn_runtime* tn_device_runtime(const tn_device* device) {
 
 tn_status tn_device_property(tn_device* device, const char* name, int64_t* out_value) {
   return api([&] {
+    int64_t& out = TN_GIVEN(out_value);
     TN_GIVEN(device).check_usable();
     given_text(name, "name");
     if (device->plugin.device_property == nullptr) {
@@ -88,7 +89,7 @@ tn_status tn_device_property(tn_device* device, const char* name, int64_t* out_v
     }
     int64_t value = 0;
     call(device->plugin.device_property, device->object, name, &value);
-    TN_GIVEN(out_value) = value;
+    out = value;
   });
 }
 
@@ -102,7 +103,7 @@ tn_status tn_device_wait(tn_device* device) {
 
 tn_status tn_device_extension(tn_device* device, const char* name, const void** out_table) {
   return api([&] {
-    TN_GIVEN(out_table) =
-        find_extension(*TN_GIVEN(device).hardware.backend, given_text(name, "name"));
+    const void*& out = TN_GIVEN(out_table);
+    out = find_extension(*TN_GIVEN(device).hardware.backend, given_text(name, "name"));
   });
 }

@@ -64,6 +64,7 @@ tn_status tn_event_query(tn_event* event, int32_t* out_reached) {
 
 tn_status tn_event_elapsed(tn_event* start, tn_event* end, double* out_seconds) {
   return api([&] {
+    double& out = TN_GIVEN(out_seconds);
     const tn_device& device = *TN_GIVEN(start).device;
     if (&TN_GIVEN(end).device->hardware != &device.hardware) {
       fail(TN_INVALID_ARGUMENT, "the events are of ", device.id(), " and of ", end->device->id());
@@ -77,6 +78,6 @@ tn_status tn_event_elapsed(tn_event* start, tn_event* end, double* out_seconds) 
     }
     double seconds = 1e-9 * static_cast<double>(end->nanoseconds - start->nanoseconds);
     if (start->object) call(device.plugin.event_elapsed, *start->object, *end->object, &seconds);
-    TN_GIVEN(out_seconds) = seconds;
+    out = seconds;
   });
 }

@@ -224,7 +224,8 @@ tn_status tn_runtime_device_info(tn_runtime* runtime, uint32_t index, tn_device_
 tn_status tn_runtime_extension(tn_runtime* runtime, const char* backend, const char* name,
                                const void** out_table) {
   return api([&] {
-    TN_GIVEN(out_table) = tn_runtime::or_default(runtime).extension(given_text(backend, "backend"),
-                                                                    given_text(name, "name"));
+    const void*& out = TN_GIVEN(out_table);
+    out = tn_runtime::or_default(runtime).extension(given_text(backend, "backend"),
+                                                    given_text(name, "name"));
   });
 }

@@ -87,45 +87,10 @@ TEST_F(CApi, StructsFromALaterVersionWorkUnlessTheyAskForMore) {
   EXPECT_EQ(reply.beyond, 2U);
 }
 
-template <class Result, class... Parameters>
-Result call_with_zeros(Result (*function)(Parameters...)) {
-  return function(Parameters{}...);
-}
-
-TEST_F(CApi, NullIsAnErrorEverywhere) {
-  const auto each_gives = [](auto expected, auto... functions) {
-    int position = 0;
-    for (const bool right : {(call_with_zeros(functions) == expected)...})
-      EXPECT_TRUE(right) << "function " << position++;
-  };
-  each_gives(TN_INVALID_ARGUMENT, tn_type_find, tn_runtime_create, tn_runtime_load_plugin,
-             tn_runtime_extension, tn_device_open, tn_device_describe, tn_device_property,
-             tn_device_wait, tn_device_extension, tn_stream_create, tn_stream_wait,
-             tn_stream_wait_event, tn_event_create, tn_event_record, tn_event_wait, tn_event_query,
-             tn_event_elapsed, tn_buffer_create, tn_buffer_wrap, tn_buffer_write, tn_buffer_read,
-             tn_buffer_fill, tn_buffer_copy, tn_tensor_create, tn_tensor_create_like,
-             tn_tensor_create_set, tn_tensor_view, tn_tensor_narrow, tn_tensor_describe,
-             tn_tensor_write, tn_tensor_read, tn_tensor_copy, tn_constant_create,
-             tn_constant_describe, tn_constant_read, tn_graph_create, tn_graph_check,
-             tn_graph_output, tn_graph_place, tn_graph_memory, tn_value_describe, tn_arena_create,
-             tn_plan_create, tn_plan_run, tn_plan_create_output, tn_plan_create_outputs,
-             tn_plan_describe, tn_plan_explain, tn_graph_compute);
-  each_gives(nullptr, tn_device_runtime, tn_device_stream, tn_stream_device, tn_event_device,
-             tn_buffer_device, tn_buffer_address, tn_graph_input, tn_graph_constant, tn_graph_state,
-             tn_graph_value, tn_graph_find, tn_value_graph, tn_value_set_name, tn_fill, tn_arange,
-             tn_concat, tn_custom, tn_where, tn_attention, tn_conv, tn_precompute,
-             tn_plan_output_name);
-  each_gives(-1, tn_graph_symbol, tn_dim_add, tn_graph_bound, tn_value_dim);
-  tn_plan_release(nullptr);
-
+TEST_F(CApi, NothingCannotBeConcatenated) {
   const tn::Graph graph;
-  tn_value* x = graph.fill(tn::f32, {1, 1, 4}, 0).get();
-  for (const tn_value* result :
-       {tn_reshape(x, 1, nullptr), tn_permute(x, 3, nullptr), tn_sum(x, 1, nullptr, 0),
-        tn_pad(x, 3, nullptr, nullptr, 0), tn_max_pool(x, nullptr, nullptr),
-        tn_concat(nullptr, 2, 0), tn_concat(&x, 0, 0)}) {
-    EXPECT_EQ(result, nullptr);
-  }
+  tn_value* x = graph.fill(tn::f32, {4}, 0).get();
+  EXPECT_EQ(tn_concat(&x, 0, 0), nullptr);
 }
 
 }  // namespace

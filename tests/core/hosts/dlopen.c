@@ -25,16 +25,15 @@ static float sum_up_to(void* core, int count) {
 }
 
 int main(int argc, char** argv) {
-  struct sigaction before[32], after;
-  for (int number = 1; number < 32; ++number) sigaction(number, 0, &before[number]);
+  struct sigaction before[_NSIG], after;
+  for (int number = 1; number <= SIGRTMAX; ++number) sigaction(number, 0, &before[number]);
   for (int count = 1; count <= 100; ++count) {
     void* core = dlopen(argv[argc - 1], RTLD_NOW | RTLD_LOCAL);
     if (core == 0 || 2 * sum_up_to(core, count) != (float)(count * (count + 1))) return 1;
     dlclose(core);
   }
-  for (int number = 1; number < 32; ++number) {
-    sigaction(number, 0, &after);
-    if (after.sa_handler != before[number].sa_handler) return 2;
+  for (int number = 1; number <= SIGRTMAX; ++number) {
+    if (sigaction(number, 0, &after) == 0 && after.sa_handler != before[number].sa_handler) return 2;
   }
   return 0;
 }

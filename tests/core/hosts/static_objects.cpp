@@ -15,6 +15,7 @@ Held held[2];
 }  // namespace
 
 int main(int, char** arguments) try {
+  const std::terminate_handler own = std::get_terminate();
   tn::Runtime().load_plugin(arguments[1]);
   for (int i = 0; i < 2; ++i) {
     const tn::Device device = tn::Device::open(i == 0 ? "cpu" : "mock");
@@ -25,6 +26,7 @@ int main(int, char** arguments) try {
     held[i].plan = tn::Plan(graph, device);
     held[i].plan.run({}, held[i].stream);
   }
+  return std::get_terminate() == own && std::get_new_handler() == nullptr ? 0 : 2;
 } catch (const std::exception&) {
   return 1;
 }

@@ -173,7 +173,7 @@ void add_streams(tn_plugin& table) {
     ++controls.waits;
     uncaptured(stream).run_to(timeline(stream).end());
     const tn_status failure = std::exchange(timeline(stream).failure, TN_OK);
-    return failure == TN_OK ? TN_OK : host->fail(failure, "mock: queued work failed");
+    return failure == TN_OK ? entry([] {}) : host->fail(failure, "mock: queued work failed");
   };
   table.stream_wait_event = [](void* stream, void* event) {
     return entry([&] {
@@ -196,7 +196,7 @@ void add_streams(tn_plugin& table) {
   table.event_wait = [](void* event) -> tn_status {
     const std::lock_guard lock(mutex);
     static_cast<Event*>(event)->reach();
-    return TN_OK;
+    return entry([] {});
   };
   table.event_query = [](void* object, int32_t* out) {
     const Event& event = *static_cast<Event*>(object);
@@ -217,7 +217,8 @@ struct Plan {
 void add_plans(tn_plugin& table) {
   table.supports = [](void*, const tn_node* node) {
     if (node->op == controls.refused_op) return host->fail(TN_UNSUPPORTED, "it is told to refuse");
-    return cpu->supports(cpu_device, node);
+    const tn_status status = entry([] {});
+    return status != TN_OK ? status : cpu->supports(cpu_device, node);
   };
   table.plan_create = [](void*, const tn_part* part, void** out, uint64_t* arena_bytes) {
     void* compiled = nullptr;

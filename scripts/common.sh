@@ -11,6 +11,7 @@ test_packages=(
   libbenchmark-dev libgmock-dev libgtest-dev librapidcheck-dev
 )
 lint_packages=(clang-format clang-tidy git python3-venv shellcheck)
+sanitizer_packages=(clang libclang-rt-dev llvm)
 download_packages=(ca-certificates curl)
 
 cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
@@ -42,4 +43,12 @@ configure() {
 # build TARGET
 build() {
   cmake --build build --parallel "$(nproc)" --target "$1"
+}
+
+# build_sanitized DIRECTORY SANITIZERS TARGETS... It uses Clang, which has libFuzzer.
+build_sanitized() {
+  install_packages "${build_packages[@]}" "${test_packages[@]}" "${sanitizer_packages[@]}"
+  CC=clang CXX=clang++ configure "$1" -DTENON_SANITIZE="$2" -DCMAKE_BUILD_TYPE=None \
+    -DCMAKE_CXX_FLAGS='-O1 -gline-tables-only -D_GLIBCXX_ASSERTIONS'
+  cmake --build "$1" --parallel "$(nproc)" --target "${@:3}"
 }

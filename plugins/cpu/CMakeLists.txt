@@ -24,6 +24,12 @@ function(tenon_add_cpu_target name highway_target byte_dot)
     TENON_CPU_TARGET=${name} TENON_BYTE_DOT=${byte_dot}
     HWY_COMPILE_ONLY_STATIC HWY_BASELINE_TARGETS=${highway_target})
   target_compile_options(tenon-cpu-${name} PRIVATE -fno-trapping-math -fno-math-errno)
+  if(TENON_SANITIZE MATCHES address AND CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+    # Unrolled kernels compile six times as fast with only their accesses and arithmetic checked.
+    target_compile_options(tenon-cpu-${name} PRIVATE -fsanitize-address-outline-instrumentation
+      -fno-sanitize-address-use-after-scope -fsanitize-trap=undefined
+      -fno-sanitize=alignment,function,null,object-size,pointer-overflow,vptr)
+  endif()
   target_link_libraries(tenon-cpu PRIVATE tenon-cpu-${name})
 endfunction()
 

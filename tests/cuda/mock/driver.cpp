@@ -146,8 +146,7 @@ const std::map<std::string_view, void*> functions{
 
 // A function's parameters are all words, and none here reads more than four.
 using Entry = CUresult (*)(void*, void*, void*, void*);
-std::array<Entry, 256> entries;
-size_t entry_count = 0;
+std::array<Entry, 64> entries;
 
 template <size_t number>
 CUresult fail_or_enter(void* a, void* b, void* c, void* d) {
@@ -158,8 +157,11 @@ CUresult fail_or_enter(void* a, void* b, void* c, void* d) {
 
 template <size_t... numbers>
 void* fallible(void* function, std::index_sequence<numbers...>) {
-  entries.at(entry_count) = reinterpret_cast<Entry>(function);
-  return address_of(std::array{fail_or_enter<numbers>...}[entry_count++]);
+  const auto entry = reinterpret_cast<Entry>(function);
+  size_t number = 0;
+  while (entries.at(number) != nullptr && entries[number] != entry) ++number;
+  entries[number] = entry;
+  return address_of(std::array{fail_or_enter<numbers>...}[number]);
 }
 
 bool can_fail(std::string_view name) {

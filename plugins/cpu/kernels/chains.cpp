@@ -164,6 +164,31 @@ HWY_INLINE void run_lines(Chain& chain, Range lines, int64_t head, int64_t lengt
   }
 }
 
+// A copy within one type needs no floats. A line's last vector overlaps the one before.
+void copy_lines(Chain& chain, int64_t lines, int64_t length) {
+  constexpr hn::ScalableTag<u8> bytes;
+  constexpr int64_t width = sizeof(Floats), stretch = 16 * width;
+  const int64_t size = length * chain.links[0].step, last = size - width;
+  const int64_t steps =
+      divide_up(std::min(size, stretch), chain.links[0].step * ChainKernels::prefetch_points);
+  for (int64_t line = 0; line < lines; ++line) {
+    chain.go_to_line(line);
+    const u8* from = chain.links[0].line;
+    u8* to = chain.links[1].line;
+    for (int64_t first = 0; first < last; first += stretch) {
+      for (Prefetcher& prefetcher : chain.prefetchers) prefetcher.step(steps);
+      for (int64_t at = first; at < std::min(first + stretch, last); at += width)
+        hn::StoreU(hn::LoadU(bytes, from + at), bytes, to + at);
+    }
+    hn::StoreU(hn::LoadU(bytes, from + last), bytes, to + last);
+  }
+}
+
+bool is_copy(const Chain& chain) {
+  const int form = chain.links[0].code - code_of(Link::get);
+  return chain.end == chain.links + 2 && chain.links[1].code == code_of(Link::put, form);
+}
+
 void run_chain(const ChainKernels::Work& work) {
   Chain chain;
   if constexpr (PartOfStrip::vectors * lanes < widest_lanes) {  // the least that a map reads
@@ -194,6 +219,7 @@ void run_chain(const ChainKernels::Work& work) {
 
   const Range lines{0, one_line ? 1 : work.lines};
   const int64_t length = one_line ? work.lines * work.length : work.length;
+  if (is_copy(chain) && length >= 2 * lanes) return copy_lines(chain, lines.count, length);
   if (streamed == nullptr) return run_lines(chain, lines, 0, length);
 
   // Streaming takes whole cache lines.

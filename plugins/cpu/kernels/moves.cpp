@@ -100,6 +100,7 @@ MoveKernels::OfType moves_of_type(tn_type type) {
 bool shuffle_floats(const Place& shared, int64_t lines, const int64_t* offsets, int64_t length,
                     float* tile) {
   const Place tensor = shared;
+  const int64_t next_tile = tensor.starts[lines - 1] - tensor.starts[0];  // or near it
   for (int64_t at = 0; at < length; at += lanes) {
     const int64_t count = std::min<int64_t>(lanes, length - at);
     int64_t low = offsets[at], high = low;
@@ -113,6 +114,7 @@ bool shuffle_floats(const Place& shared, int64_t lines, const int64_t* offsets, 
     const auto indices = hn::SetTableIndices(f32s, picks);
     visit_elements(tensor, [&](const auto* elements) TN_LAMBDA {
       for (int64_t line = 0; line < lines; ++line) {
+        __builtin_prefetch(elements + tensor.starts[line] + low + next_tile);
         const Floats near = load_some(elements + tensor.starts[line] + low, high - low + 1);
         store_some(hn::TableLookupLanes(near, indices), tile + line * length + at, count);
       }

@@ -140,25 +140,28 @@ HWY_INLINE void fold_taps_of(const Stencil& stencil, const T* elements) {
     const auto line = [&](int i) TN_LAMBDA { return std::min(top + i, stencil.lines - 1); };
     for (int64_t at = 0; at < length; at += width * lanes) {
       const auto place = [&](int j) TN_LAMBDA { return std::min(at + j * lanes, last); };
+      const T* from[height * width];
       Floats totals[height * width];
       TN_UNROLL
-      for (Floats& total : totals) total = splat(neutral<op>);
-      for (size_t tap = 0; tap < stencil.taps.size(); ++tap) {
+      for (int i = 0; i < height * width; ++i) {
+        from[i] = elements + stencil.values.starts[line(i / width)] + place(i % width);
+        asm("" : "+r"(from[i]));  // or the compiler would add up each address again for each tap
+        __builtin_prefetch(from[i] + stencil.taps.back() + ahead);
+        totals[i] = splat(neutral<op>);
+      }
+      const float* weight = stencil.weights;
+      for (const int64_t tap : stencil.taps) {
+        const Floats factor = splat(weighted ? *weight++ : 0.0F);
         TN_UNROLL
         for (int i = 0; i < height * width; ++i) {
-          const T* from = elements + stencil.values.starts[line(i / width)] + stencil.taps[tap] +
-                          place(i % width);
-          const Floats x = width == 1 ? load_some(from, length) : load(from);
-          totals[i] = weighted ? hn::MulAdd(x, splat(stencil.weights[tap]), totals[i])
-                               : combine<op>(x, totals[i]);
+          const Floats x = width == 1 ? load_some(from[i] + tap, length) : load(from[i] + tap);
+          totals[i] = weighted ? hn::MulAdd(x, factor, totals[i]) : combine<op>(x, totals[i]);
         }
       }
       TN_UNROLL
       for (int i = 0; i < height * width; ++i) {
         float* to =
             stencil.results.data + line(i / width) * stencil.results.stride + place(i % width);
-        __builtin_prefetch(elements + stencil.values.starts[line(i / width)] + stencil.taps.back() +
-                           place(i % width) + ahead);
         width == 1 ? store_some(totals[i], to, length) : store(totals[i], to);
       }
     }

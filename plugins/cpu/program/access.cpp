@@ -40,20 +40,21 @@ void Access::resize(Symbols symbols) {
   offset_ = instruction_.layout.offset.at(symbols);
   index_stride_ = instruction_.index_stride.at(symbols);
   index_limit_ = instruction_.index_limit.at(symbols);
-  const Walk& running = runs_along_columns() ? columns_ : rows_;
-  worth_prefetching_ = !indexed() && running.stride() == 1 &&
-                       running.run_length() * element_bytes_ >= 2 * cache_line &&
-                       (rows_.extent() + columns_.extent()) * element_bytes_ > cached_bytes;
+  const Walk& run = fetches_along_columns() ? columns_ : rows_;
+  worth_prefetching_ = !indexed() && run.stride() != 0 && std::abs(run.stride()) <= 2 &&
+                       run.run_length() * element_bytes_ >= 2 * cache_line &&
+                       extent() * element_bytes_ > cached_bytes;
 }
 
 Upcoming Access::upcoming(const Context& context, const Tile& tile) const {
-  const int64_t offset =
-      offset_ + rows_.offset(tile.rows.first) + columns_.offset(tile.columns.first);
-  const auto start =
-      reinterpret_cast<uintptr_t>(context.address(*storage_)) + offset * element_bytes_;
-  if (runs_along_columns())
-    return {start, tile.columns.count * element_bytes_, rows_.stride() * element_bytes_};
-  return {start, tile.rows.count * element_bytes_, columns_.stride() * element_bytes_};
+  const bool by_columns = fetches_along_columns();
+  const int64_t span =
+      by_columns ? tile.columns.count * columns_.stride() : tile.rows.count * rows_.stride();
+  const int64_t offset = offset_ + rows_.offset(tile.rows.first) +
+                         columns_.offset(tile.columns.first) + std::min<int64_t>(span, 0);
+  return {reinterpret_cast<uintptr_t>(context.address(*storage_)) + offset * element_bytes_,
+          std::abs(span) * element_bytes_,
+          (by_columns ? rows_ : columns_).stride() * element_bytes_};
 }
 
 bool Access::check_index(const Request& request) const {

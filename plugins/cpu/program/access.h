@@ -63,6 +63,9 @@ class Access {
   // Whether it covers more memory than a core's caches hold, in runs that can be fetched ahead.
   bool is_worth_prefetching() const { return worth_prefetching_; }
   Upcoming upcoming(const Context& context, const Tile& tile) const;
+  int64_t upcoming_bytes_per_point() const {
+    return std::abs((fetches_along_columns() ? columns_ : rows_).stride()) * element_bytes_;
+  }
 
   // Whether neighbouring columns, or neighbouring rows, are neighbours in memory.
   bool runs_along_columns() const {
@@ -75,6 +78,7 @@ class Access {
     return !columns_.has_one_run() && columns_.run_length() < 2 * shortest_run;
   }
 
+  // The elements from the first that it may meet to the last.
   int64_t extent() const {
     return rows_.extent() + columns_.extent() + 1 + index_stride_ * index_limit_;
   }
@@ -84,6 +88,7 @@ class Access {
   // Shorter runs are quicker element by element.
   static constexpr int64_t shortest_run = 6;
 
+  bool fetches_along_columns() const { return runs_along_columns() || !runs_along_rows(); }
   bool indexed() const { return instruction_.args[0] != sdk::no_register; }
   const Walk& lines(const Tile& tile) const { return tile.column_major ? columns_ : rows_; }
   const Walk& along(const Tile& tile) const { return tile.column_major ? rows_ : columns_; }

@@ -27,7 +27,7 @@ constexpr int64_t crossed_kept_rows = 16;
 constexpr int64_t crossed_kept_values = 131072;
 
 // A program that touches more than this outgrows the caches, and its large outputs bypass them.
-constexpr int64_t last_cache_bytes = 40 << 20;
+constexpr int64_t last_cache_bytes = 33 << 20;
 
 // How far prefetches run ahead within a streaming tile.
 constexpr int64_t prefetch_lead = 4096;
@@ -135,7 +135,8 @@ class Interpreter::Execution {
 
   std::span<Prefetcher> paced_prefetchers(const Step& step) {
     for (int i = 0; i < prefetching_; ++i) {
-      const int64_t bytes = ChainKernels::prefetch_points * owner_.prefetched_[i]->element_bytes();
+      const int64_t bytes =
+          ChainKernels::prefetch_points * owner_.prefetched_[i]->upcoming_bytes_per_point();
       prefetchers_[i].set_pace(divide_up(bytes * step.effort, effort_));
     }
     return std::span(prefetchers_).first(prefetching_);
@@ -447,7 +448,7 @@ void Interpreter::choose_tile() {
                 });
   const int64_t points = unbuffered_ ? streaming_tile : plain_tile / (has_integers ? 2 : 1);
   if (column_major_) {
-    tile_rows_ = std::min({rows_, most_tile_rows, short_rows ? points / columns_ : points});
+    tile_rows_ = std::min({rows_, most_tile_rows, short_rows ? points / columns_ : points / 4});
     tile_columns_ =
         std::min(columns_, (short_rows ? points : std::max(points, crossed_tile)) / tile_rows_);
   } else if (reduces() && columns_ <= longest_kept_row) {

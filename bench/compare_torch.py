@@ -14,6 +14,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import chain
 from typing import Any, NamedTuple
 
 os.environ["THP_MEM_ALLOC_ENABLE"] = "1"  # huge pages, as Tenon's tensors have
@@ -140,21 +141,24 @@ def main() -> None:
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--filter", default=".", help="a regular expression for the cases' names")
     parser.add_argument("--seconds", type=float, default=0.05, help="to time each case for")
+    parser.add_argument("--rounds", type=int, default=1, help="of which each case's median counts")
     args = parser.parse_args()
 
     command = [args.program, f"--device={args.device}", "--json", "--take-turns"]
     command += [f"--benchmark_filter={args.filter}", f"--benchmark_min_time={args.seconds}"]
     keep_freed_memory()
     torch.backends.cudnn.allow_tf32 = False  # F32 means F32 on both sides
-    rows = []
+    rounds: dict[str, list[Row]] = {}
     with torch.inference_mode():
-        for case in timed_cases(command):
+        for case in chain.from_iterable(timed_cases(command) for _ in range(args.rounds)):
             ours, theirs = case["median_us"], median_us(prepare(case, args.device), args.seconds)
-            rows.append(Row(theirs / ours, case["name"], ours, theirs, case["share"]))
-            print(rows[-1], file=sys.stderr)
+            row = Row(theirs / ours, case["name"], ours, theirs, case["share"])
+            rounds.setdefault(row.name, []).append(row)
+            print(row, file=sys.stderr)
             if args.device == "cpu":
                 time.sleep(0.01)  # until PyTorch's threads have stopped spinning
 
+    rows = [sorted(found)[(len(found) - 1) // 2] for found in rounds.values()]
     print(f"{'case':44}{'Tenon us':>12}{'PyTorch us':>12}{'ratio':>8}{'of limit':>10}")
     print(*sorted(rows), sep="\n")
     for size in ("large", "odd", "small"):

@@ -5,7 +5,7 @@ tenon_add_plugin(cpu
   device.cpp memory.cpp plan.cpp plugin.cpp
   kernels/targets.cpp
   passes/attention.cpp passes/lines.cpp passes/matmul.cpp passes/program.cpp passes/quantize.cpp
-  passes/stencil.cpp
+  passes/borders.cpp passes/stencil.cpp
   program/access.cpp program/arrange.cpp program/chains.cpp program/interpreter.cpp
   program/steps.cpp
   weights/blocks.cpp weights/constant.cpp)

@@ -151,7 +151,8 @@ struct Abilities {
   bool any_indices = false;  // the same for the indices alone
 
   // Picking elements one by one costs more than a further pass along rows. So an image is resized
-  // an axis at a time, and a group norm first lays its operand out.
+  // an axis at a time, and a group norm first lays its operand out. A reduction over compact
+  // windows that need padding is guarded on each of the image's axes, and its rows have stride 1.
   bool prefers_rows = false;
 };
 

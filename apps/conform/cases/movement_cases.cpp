@@ -178,6 +178,11 @@ std::vector<Move> shaped_moves() {
        [](Value x) {
          return pad(x, {0, 0, 3, 1}, {0, 1, 0, 2});
        }},
+      {"pad by a thin frame",
+       {1030, 1021},
+       [](Value x) {
+         return pad(x, {0, 3}, {2, 1}, 7);
+       }},
       {"slice of pad",
        {any_n, 5},
        [](Value x) {

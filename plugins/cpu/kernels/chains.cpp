@@ -7,6 +7,7 @@ namespace {
 
 constexpr int strip_vectors = vector_registers / 2;
 constexpr int strip_length = strip_vectors * lanes;
+constexpr int shortest_ragged_stream = 512;
 using Strip = float[strip_length];
 
 // A link with its operand's address. Distances are in bytes.
@@ -194,7 +195,7 @@ void run_chain(const ChainKernels::Work& work) {
   if constexpr (PartOfStrip::vectors * lanes < widest_lanes) {  // the least that a map reads
     for (int i = 0; i < Link::spare_strips; ++i) std::fill_n(chain.strips[i], widest_lanes, 0.0F);
   }
-  const BoundLink* streamed = nullptr;
+  BoundLink* streamed = nullptr;
   bool one_line = true;
   for (const Link& link : work.links) {
     BoundLink& bound = *chain.end++;
@@ -219,12 +220,18 @@ void run_chain(const ChainKernels::Work& work) {
 
   const Range lines{0, one_line ? 1 : work.lines};
   const int64_t length = one_line ? work.lines * work.length : work.length;
+
+  // Streaming takes whole cache lines, and ragged short lines have too few of them.
+  const bool even =
+      streamed != nullptr && streamed->starts == nullptr && streamed->stride % cache_line == 0;
+  if (streamed != nullptr && !even && length < shortest_ragged_stream) {
+    streamed->code += code_of(Link::put) - code_of(stream_op);
+    streamed = nullptr;
+  }
   if (is_copy(chain) && length >= 2 * lanes) return copy_lines(chain, lines.count, length);
   if (streamed == nullptr) return run_lines(chain, lines, 0, length);
 
-  // Streaming takes whole cache lines.
-  const int64_t alike =
-      streamed->starts == nullptr && streamed->stride % cache_line == 0 ? lines.count : 1;
+  const int64_t alike = even ? lines.count : 1;
   for (int64_t line = 0; line < lines.count; line += alike) {
     chain.go_to_line(line);
     const auto gap = static_cast<int>(-reinterpret_cast<uintptr_t>(streamed->line) % cache_line);

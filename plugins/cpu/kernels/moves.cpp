@@ -27,14 +27,14 @@ void read_alternate(const void* source, void* target, int64_t count) {
   }
 }
 
+// Memory is still read upwards, which is the way that a core fetches best.
 template <class From>
 void read_backwards(const void* source, void* target, int64_t count) {
   const auto* from = static_cast<const From*>(source);
   auto* to = static_cast<float*>(target);
-  int64_t i = 0;
-  for (; i + lanes <= count; i += lanes)
-    store(hn::Reverse(f32s, load(from - i - (lanes - 1))), to + i);
-  for (; i < count; ++i) to[i] = hn::GetLane(load_some(from - i, 1));
+  for (; count >= lanes; count -= lanes)
+    store(hn::Reverse(f32s, load(from - (count - 1))), to + count - lanes);
+  for (int64_t i = 0; i < count; ++i) to[i] = hn::GetLane(load_some(from - i, 1));
 }
 
 // `Via` gives the value that is kept: bool, for a tensor of those.

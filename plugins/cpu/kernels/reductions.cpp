@@ -89,8 +89,10 @@ void fold_float_columns(const Place& tile, int64_t rows, int64_t columns, void* 
         for (int64_t i = 0; i < count; i += lanes) store(splat(neutral<op>), parts + i);
         for (int64_t column = first; column < std::min(first + stretch, columns); ++column) {
           const auto* values = elements + tile.start(column) + top;
-          for (int64_t i = 0; i < count; i += lanes)
+          for (int64_t i = 0; i < count; i += lanes) {
+            __builtin_prefetch(values + tile.stride + i);
             store(combine<op>(load_first(values + i, count - i), load(parts + i)), parts + i);
+          }
         }
         fold_column<op>(parts, count, static_cast<double*>(totals) + top);
       }

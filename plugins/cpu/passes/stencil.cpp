@@ -3,6 +3,7 @@
 #include "plugins/cpu/passes/stencil.h"
 
 #include "common/types.h"
+#include "plugins/cpu/passes/borders.h"
 #include "plugins/cpu/program/interpreter.h"
 #include "plugins/sdk/draft.h"
 
@@ -11,7 +12,6 @@ namespace {
 
 using sdk::Instruction;
 
-constexpr int64_t most_taps = 128;
 constexpr int64_t largest_tap_step = 4;
 constexpr int64_t shortest_stencil_line = 4;
 
@@ -56,7 +56,8 @@ std::optional<Taps> taps_of(const sdk::Program& program, const Setup& setup) {
     taps.values = &program.code[term.args[0]];
     taps.weights = &program.code[term.args[1]];
     if (step_of(taps.values) == 0) std::swap(taps.values, taps.weights);
-    if (step_of(taps.weights) != 0) return std::nullopt;
+    if (step_of(taps.weights) != 0 || taps.weights->args[1] != sdk::no_register)
+      return std::nullopt;
   }
   taps.step = step_of(taps.values);
   return taps.step >= 1 && taps.step <= largest_tap_step ? std::optional(taps) : std::nullopt;
@@ -73,25 +74,13 @@ sdk::Program epilogue_of(sdk::Program program) {
   return program;
 }
 
-// Where a load's lines start, and its taps from there.
-struct TapWalk {
-  void resize(const sdk::Program& program, const Instruction& load, Symbols symbols) {
-    const std::span shape(program.shape), strides(load.layout.strides);
-    lines.resize(shape.first(program.outer_rank - 1), strides, symbols);
-    taps.resize(shape.subspan(program.outer_rank), strides.subspan(program.outer_rank), symbols);
-    taps.list_offsets({0, program.columns().constant()}, load.layout.offset.at(symbols), offsets);
-  }
-
-  Walk lines;
-  Walk taps;
-  int64_t offsets[most_taps] = {};
-};
-
 class StencilPass final : public Pass {
  public:
-  StencilPass(const sdk::Program& program, const Taps& taps, const Setup& setup)
+  StencilPass(const sdk::Program& program, const Taps& taps, std::optional<Borders> borders,
+              const Setup& setup)
       : program_(program),
         taps_(taps),
+        borders_(std::move(borders)),
         tap_count_(program.columns().constant()),
         target_(setup.target),
         values_(setup.storage(taps.values->storage)),
@@ -101,6 +90,10 @@ class StencilPass final : public Pass {
         epilogue_(rest_, setup, Interpreter::Role::epilogue) {
     own_.add(epilogue_.scratch_bytes());
     results_at_ = own_.add((block_values + widest_lanes) * int64_t{sizeof(float)});
+    if (borders_) {
+      borders_->resize(span_of(setup.largest(rest_.columns())), setup.schedule.bounds);
+      buffer_at_ = own_.add(borders_->buffer_bytes());
+    }
     threads_ = setup.threads;
   }
 
@@ -108,10 +101,11 @@ class StencilPass final : public Pass {
 
   void resize(Symbols symbols) override {
     epilogue_.resize(symbols);
-    value_walk_.resize(program_, *taps_.values, symbols);
-    if (weights_ != nullptr) weight_walk_.resize(program_, *taps_.weights, symbols);
+    value_walk_.resize(program_, taps_.values->layout, symbols);
+    if (weights_ != nullptr) weight_walk_.resize(program_, taps_.weights->layout, symbols);
     block_length_ = std::min(epilogue_.columns(), block_values / taps_.step);
     block_lines_ = std::min(block_values / (block_length_ * taps_.step), most_block_lines);
+    if (borders_) borders_->resize(span_of(epilogue_.columns()), symbols);
   }
 
   void run(const Context& context) const override {
@@ -127,29 +121,37 @@ class StencilPass final : public Pass {
 
  private:
   // With a step, the results in between are worked out too: that is quicker than picking each tap.
+  int64_t span_of(int64_t results) const {
+    return (std::min(results, block_values / taps_.step) - 1) * taps_.step + 1;
+  }
+
   void run_block(const Context& context, u8* own, Range lines, Range along) const {
     auto* results = reinterpret_cast<float*>(own + results_at_);
+    auto* buffer = reinterpret_cast<float*>(own + buffer_at_);
     const int64_t step = taps_.step, pitch = along.count * step;
-    int64_t starts[most_block_lines];
-    value_walk_.lines.list_offsets(lines, along.first * step, starts);
-    const auto fold = [&](int64_t first, int64_t count, const float* weights) {
-      fold_({{context.address(values_), 0, starts + first, form_of(values_.type)},
-             count,
-             pitch - (step - 1),
-             std::span(value_walk_.offsets, tap_count_),
-             weights,
-             {results + first * pitch, pitch}});
-    };
-    if (weights_ == nullptr) fold(0, lines.count, nullptr);
-    const Walk& sets = weight_walk_.lines;
-    for (int64_t done = 0; weights_ != nullptr && done < lines.count;) {
-      const int64_t line = lines.first + done;
-      const int64_t alike = sets.stride() == 0 ? sets.run_length() - line % sets.run_length() : 1;
-      const int64_t count = std::min(alike, lines.count - done);
+    for (int64_t done = 0; done < lines.count;) {
+      Range some{lines.first + done, lines.count - done};
       float weights[most_taps];
-      read_weights(context, sets.offset(line), weights);
-      fold(done, count, weights);
-      done += count;
+      if (weights_ != nullptr) {
+        const Walk& sets = weight_walk_.lines;
+        some.count = sets.stride() == 0 ? std::min(some.count, sets.left_in_run(some.first)) : 1;
+        read_weights(context, sets.offset(some.first), weights);
+      }
+      int64_t starts[most_block_lines];
+      Place values{buffer, 0, starts};
+      if (borders_) {
+        some.count = borders_->fill(context, some, along.first * step, buffer, starts);
+      } else {
+        value_walk_.lines.list_offsets(some, along.first * step, starts);
+        values = {context.address(values_), 0, starts, form_of(values_.type)};
+      }
+      fold_({values,
+             some.count,
+             span_of(along.count),
+             borders_ ? borders_->taps() : value_walk_.offsets,
+             weights_ != nullptr ? weights : nullptr,
+             {results + done * pitch, pitch}});
+      done += some.count;
     }
 
     const int64_t count = lines.count * along.count;
@@ -168,6 +170,7 @@ class StencilPass final : public Pass {
 
   const sdk::Program& program_;
   Taps taps_;
+  std::optional<Borders> borders_;
   int64_t tap_count_;
   const Target& target_;
   const sdk::Storage& values_;
@@ -178,6 +181,7 @@ class StencilPass final : public Pass {
   Interpreter epilogue_;
   ScratchLayout own_;  // each thread's part
   int64_t results_at_ = 0;
+  int64_t buffer_at_ = 0;
   int threads_ = 1;
 
   TapWalk value_walk_;
@@ -190,7 +194,11 @@ class StencilPass final : public Pass {
 
 std::unique_ptr<Pass> make_stencil_pass(const sdk::Program& work, const Setup& setup) {
   const std::optional<Taps> taps = taps_of(work, setup);
-  return taps ? std::make_unique<StencilPass>(work, *taps, setup) : nullptr;
+  if (!taps) return nullptr;
+  const bool guarded = taps->values->args[1] != sdk::no_register;
+  std::optional<Borders> borders = guarded ? Borders::of(work, *taps->values, setup) : std::nullopt;
+  if (guarded && !borders) return nullptr;
+  return std::make_unique<StencilPass>(work, *taps, std::move(borders), setup);
 }
 
 }  // namespace tenon::cpu

@@ -307,6 +307,15 @@ Operand Access::load(const Request& request, void* buffer, bool may_borrow) cons
   return {buffer};
 }
 
+void Access::load_guarded(const Request& request, const int64_t* guards, float* values) const {
+  list_starts(request, offset_, request.workspace.line_starts);
+  list_offsets(request);
+  for_each_point(request, [&](int64_t at, int64_t offset) {
+    values[at] = static_cast<float>(instruction_.numbers[0]);
+    if (guards[at] != 0) read_run(request.context, offset, 1, values + at);
+  });
+}
+
 void Access::store(const Request& request, const void* values) const {
   u8* tensor = request.context.address(*storage_);
   const auto write_run = [&](int64_t at, int64_t offset, int64_t length) {

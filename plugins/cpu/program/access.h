@@ -58,6 +58,7 @@ class Access {
   // Where the tile's floats are in the tensor, if each line is one run. It may fill `starts`.
   bool find_place(const Request& request, int64_t* starts, Place& place) const;
   bool lies_in_lines(bool column_major) const;  // whichever the tile
+  void load_guarded(const Request& request, const int64_t* guards, float* values) const;
   void list_positions(const Request& request, int64_t* positions) const;
 
   // Whether it covers more memory than a core's caches hold, in runs that can be fetched ahead.

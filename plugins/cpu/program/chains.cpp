@@ -80,7 +80,8 @@ class Chainer {
     const Step& step = old_[s];
     const bool spreads = step.action == Action::spread;
     return (spreads || step.action == Action::load || step.action == Action::product) &&
-           step.may_borrow && !step.integers && std::ranges::all_of(users_[s], [&](int user) {
+           step.may_borrow && !step.integers && step.args[1] < 0 &&
+           std::ranges::all_of(users_[s], [&](int user) {
              return is_member(user) || (old_[user].action == Action::fold && !spreads);
            });
   }

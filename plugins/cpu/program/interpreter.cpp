@@ -213,6 +213,7 @@ class Interpreter::Execution {
                                                    buffer<int64_t>(step.result));
         return {buffer<void>(step.result)};
       case Action::load:
+        if (step.args[1] >= 0) return load_guarded(step, tile);
         if (step.stays_in_place && finds_place(step, tile)) return {};
         return owner_.accesses_[step.item].load(request(step, tile), buffer<void>(step.result),
                                                 step.may_borrow);
@@ -255,6 +256,15 @@ class Interpreter::Execution {
         break;
     }
     return {};
+  }
+
+  Operand load_guarded(const Step& step, const Tile& tile) const {
+    const Operand guard = values_[step.args[1]];
+    auto* spelt = buffer<int64_t>(step.args[1]);
+    if (guard.splat()) fill(value_at<int64_t>(guard, 0), spelt, tile.size());
+    owner_.accesses_[step.item].load_guarded(request(step, tile), spelt,
+                                             buffer<float>(step.result));
+    return {buffer<void>(step.result)};
   }
 
   void fold(const Step& step, const Tile& tile) const {

@@ -129,7 +129,8 @@ class SweepBuilder {
   // spread does.
   bool is_direct_load(Register i) const {
     return (code_[i].kind == Kind::load || code_[i].kind == Kind::position) &&
-           code_[i].args[0] == no_register && facts_[i].extent == by_column;
+           code_[i].args[0] == no_register && code_[i].args[1] == no_register &&
+           facts_[i].extent == by_column;
   }
 
   // The step that gives a register to a step of this extent.

@@ -42,6 +42,7 @@ class Walk {
     return sum;
   }
 
+  int64_t left_in_run(int64_t index) const { return last_.size - index % last_.size; }
   bool has_one_run() const { return outer_.empty(); }
   bool is_one_run(Range range) const {
     return outer_.empty() || range.first % last_.size + range.count <= last_.size;

@@ -42,21 +42,25 @@ View inside_padding(Lowering& in, const std::vector<Sweep>& sweeps, tn_type type
   return inside;
 }
 
-// The input as [batch, channels, outputs..., kernel...]. A padded copy, if it needs one, has
-// `type`.
-PaddedView sliding_windows(Lowering& in, const std::vector<Sweep>& sweeps, tn_type type,
-                           double padding) {
-  const bool guarded = in.abilities().guarded_loads;
+// The input as [batch, channels, outputs..., kernel...]. Without guards, a padded copy has `type`.
+PaddedView sliding_windows(Lowering& in, const std::vector<Sweep>& sweeps, bool guarded,
+                           tn_type type, double padding) {
+  PaddedView windows{
+      guarded ? in.input(0) : inside_padding(in, sweeps, type, padding), {}, padding};
+  const auto overhangs = [&](size_t i) {
+    return sweeps[i].first < 0 || sweeps[i].last() >= in.input(0).shape[2 + i].constant();
+  };
+  const bool bounds_all =
+      in.abilities().prefers_rows && (overhangs(0) || overhangs(sweeps.size() - 1));
+
   // Windows overlap, so an image whose rows are scattered is better gathered only once.
-  const View& image = in.input(0);
-  const bool in_rows = image.layout.strides.back() == 1 || image.shape.back() == 1;
-  PaddedView windows{guarded ? in_rows ? image : in.copied(image, in.storage(image).type)
-                             : inside_padding(in, sweeps, type, padding),
-                     {},
-                     padding};
+  const View image = windows.view;
+  const bool follows_rows = in.abilities().guarded_loads || bounds_all;
+  if (guarded && follows_rows && image.layout.strides.back() != 1 && image.shape.back() != 1)
+    windows.view = in.copied(image, in.storage(image).type);
   for (size_t i = 0; guarded && i < sweeps.size(); ++i) {
+    if (!overhangs(i) && !bounds_all) continue;
     const int64_t size = windows.view.shape[2 + i].constant();
-    if (sweeps[i].first >= 0 && sweeps[i].last() < size) continue;
     Layout place{Shape(windows.view.shape.size(), 0), 0};
     place.strides[2 + i] = 1;
     windows.bounds.push_back({place, size});
@@ -70,6 +74,15 @@ PaddedView sliding_windows(Lowering& in, const std::vector<Sweep>& sweeps, tn_ty
     }
     return view;
   });
+}
+
+// Whether a reduction over the windows reads them through guards.
+bool guards_taps(const Lowering& in, const std::vector<Sweep>& sweeps) {
+  const auto compact = [](const Sweep& sweep) {
+    return sweep.kernel <= 11 && sweep.dilation <= 4 && sweep.stride <= 4;
+  };
+  return in.abilities().guarded_loads ||
+         (in.abilities().prefers_rows && std::ranges::all_of(sweeps, compact));
 }
 
 View with_axis_moved(const View& view, int64_t from, int64_t to) {
@@ -104,10 +117,12 @@ View correlate(Lowering& in, const std::vector<Sweep>& sweeps, const View& weigh
   const int64_t groups = weights.shape[0].constant(), spatial = std::ssize(sweeps);
   const Shape filters(weights.shape.begin() + 1, weights.shape.end() - spatial - 1);
   const Size& channels = weights.shape.end()[-spatial - 1];
-  const PaddedView windows = sliding_windows(in, sweeps, TN_F32, 0);
 
   // Each filter meets one channel, and a product would have hardly any columns.
-  if (channels == 1 && product(filters).constant() <= (groups > 1 ? 4 : 1)) {
+  const bool depthwise = channels == 1 && product(filters).constant() <= (groups > 1 ? 4 : 1);
+  const PaddedView windows = sliding_windows(
+      in, sweeps, depthwise ? guards_taps(in, sweeps) : in.abilities().guarded_loads, TN_F32, 0);
+  if (depthwise) {
     const PaddedView repeated =
         windows.rearranged([&](const View& view) { return with_axes_inserted(view, 2, filters); });
     Builder b = in.program(repeated.view.shape);
@@ -326,8 +341,9 @@ View lower_convolution(Lowering& in) {
 View lower_pooling(Lowering& in) {
   const bool mean = in.node().op == TN_OP_MEAN_POOL;
   const Shape kernel(in.integers(TN_ATTR_KERNEL).begin(), in.integers(TN_ATTR_KERNEL).end());
+  const std::vector<Sweep> sweeps = sweeps_of(in, kernel);
   const PaddedView windows =
-      sliding_windows(in, sweeps_of(in, kernel), in.node().type, mean ? 0 : -INFINITY);
+      sliding_windows(in, sweeps, guards_taps(in, sweeps), in.node().type, mean ? 0 : -INFINITY);
   Builder b = in.program(windows.view.shape);
   return reduce_windows(in, b, mean ? TN_OP_ADD : TN_OP_MAXIMUM, b.load(windows), kernel.size(),
                         mean ? product(kernel).constant() : 1);

@@ -208,11 +208,15 @@ View Lowering::copied(const View& view, tn_type type) {
   return result;
 }
 
+void Lowering::fill(const View& view, double value) {
+  Builder builder = program(view.shape);
+  builder.store(view, builder.number(storage(view).type, value));
+  add(builder.take());
+}
+
 View Lowering::filled(tn_type type, const Shape& shape, double value) {
   View result = temporary(type, shape);
-  Builder builder = program(shape);
-  builder.store(result, builder.number(type, value));
-  add(builder.take());
+  fill(result, value);
   return result;
 }
 

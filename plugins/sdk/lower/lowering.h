@@ -42,6 +42,7 @@ class Lowering {
 
   void copy(const View& to, const View& from);
   View copied(const View& view, tn_type type);
+  void fill(const View& view, double value);
   View filled(tn_type type, const Shape& shape, double value);
 
   // Each of these copies the view only if it has to.

@@ -32,13 +32,25 @@ View lower_concat(Lowering& in) {
 }
 
 View lower_pad(Lowering& in) {
-  View result = in.filled(in.node().type, in.shape(), in.real(TN_ATTR_VALUE));
+  const View& x = in.input(0);
+  const Size points = product(in.shape()), kept = product(x.shape);
+  const double value = in.real(TN_ATTR_VALUE);
+
+  // A thin frame around a large tensor is filled a side at a time.
+  const bool thin = points.fixed() && kept.fixed() && kept.constant() >= 1 << 20 &&
+                    points.constant() - kept.constant() < kept.constant() / 8;
+  View result = thin ? in.temporary(in.node().type, in.shape())
+                     : in.filled(in.node().type, in.shape(), value);
   View inside = result;
   for (size_t axis = 0; axis < inside.shape.size(); ++axis) {
-    const Size start = in.size(in.integers(TN_ATTR_STARTS)[axis]);
-    inside = narrowed(inside, axis, start, in.input(0).shape[axis]);
+    const Size start = in.size(in.integers(TN_ATTR_STARTS)[axis]), end = start + x.shape[axis];
+    if (thin) {
+      in.fill(narrowed(inside, axis, 0, start), value);
+      in.fill(narrowed(inside, axis, end, in.shape()[axis] - end), value);
+    }
+    inside = narrowed(inside, axis, start, x.shape[axis]);
   }
-  in.copy(inside, in.input(0));
+  in.copy(inside, x);
   return result;
 }
 

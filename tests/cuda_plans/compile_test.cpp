@@ -47,6 +47,9 @@ void add_other_ops(const tn::Graph& graph) {
   graph.output("scan", cumsum(x));
   graph.output("sorted", argsort(line));
   graph.output("scattered", scatter(x, graph.input("indices", tn::i64, {128, 256}), x, 1, true));
+  const tn::Value image = graph.input("image", tn::f16, {1, 8, 64, 64});
+  graph.output("windows",
+               conv(image, graph.input("filters", tn::f16, {32, 8, 3, 3}), {.padding = 1}));
   graph.output("quantized", cast(x, tn::q4_0));
   graph.output("small", matmul(graph.input("left", tn::f32, {8, 128}), x));
 }
@@ -133,6 +136,8 @@ TEST_P(Kernels, EveryFamilyCompiles) {
                              "FragmentOrder<",
                              "RowMajorOrder",
                              "multiply_general<",
+                             "PlainCore<",
+                             "TensorCore<",
                              "finish_products<",
                              "FlashAttention<S, 1",
                              "FlashAttention<S, 4",

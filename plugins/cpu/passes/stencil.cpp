@@ -74,6 +74,14 @@ sdk::Program epilogue_of(sdk::Program program) {
   return program;
 }
 
+// The store, if all that an epilogue does is to lay the results out row by row in F32.
+const Instruction* plain_store_of(const sdk::Program& epilogue) {
+  const Instruction& store = epilogue.code.back();
+  const bool plain = epilogue.code.size() == 2 && store.type == TN_F32 &&
+                     sdk::is_contiguous(epilogue.shape, store.layout);
+  return plain ? &store : nullptr;
+}
+
 class StencilPass final : public Pass {
  public:
   StencilPass(const sdk::Program& program, const Taps& taps, std::optional<Borders> borders,
@@ -88,6 +96,8 @@ class StencilPass final : public Pass {
         fold_(target_.reductions.fold_taps(taps.reduce->op)),
         rest_(epilogue_of(program)),
         epilogue_(rest_, setup, Interpreter::Role::epilogue) {
+    if (const Instruction* store = plain_store_of(rest_); store != nullptr && taps.step == 1)
+      output_ = &setup.storage(store->storage);
     own_.add(epilogue_.scratch_bytes());
     results_at_ = own_.add((block_values + widest_lanes) * int64_t{sizeof(float)});
     if (borders_) {
@@ -101,6 +111,7 @@ class StencilPass final : public Pass {
 
   void resize(Symbols symbols) override {
     epilogue_.resize(symbols);
+    output_offset_ = rest_.code.back().layout.offset.at(symbols);
     value_walk_.resize(program_, taps_.values->layout, symbols);
     if (weights_ != nullptr) weight_walk_.resize(program_, taps_.weights->layout, symbols);
     block_length_ = std::min(epilogue_.columns(), block_values / taps_.step);
@@ -128,7 +139,13 @@ class StencilPass final : public Pass {
   void run_block(const Context& context, u8* own, Range lines, Range along) const {
     auto* results = reinterpret_cast<float*>(own + results_at_);
     auto* buffer = reinterpret_cast<float*>(own + buffer_at_);
-    const int64_t step = taps_.step, pitch = along.count * step;
+    const int64_t step = taps_.step;
+    int64_t pitch = along.count * step;
+    if (output_ != nullptr) {
+      pitch = epilogue_.columns();
+      results =
+          context.address<float>(*output_) + output_offset_ + lines.first * pitch + along.first;
+    }
     for (int64_t done = 0; done < lines.count;) {
       Range some{lines.first + done, lines.count - done};
       float weights[most_taps];
@@ -154,6 +171,7 @@ class StencilPass final : public Pass {
       done += some.count;
     }
 
+    if (output_ != nullptr) return;
     const int64_t count = lines.count * along.count;
     if (step == 2) target_.moves.of_type(TN_F32).read_alternate(results, results, count);
     for (int64_t i = 0; step > 2 && i < count; ++i) results[i] = results[i * step];
@@ -179,13 +197,15 @@ class StencilPass final : public Pass {
   ReductionKernels::FoldTaps fold_;
   sdk::Program rest_;
   Interpreter epilogue_;
-  ScratchLayout own_;  // each thread's part
+  const sdk::Storage* output_ = nullptr;  // if the results go straight there
+  ScratchLayout own_;                     // each thread's part
   int64_t results_at_ = 0;
   int64_t buffer_at_ = 0;
   int threads_ = 1;
 
   TapWalk value_walk_;
   TapWalk weight_walk_;
+  int64_t output_offset_ = 0;
   int64_t block_lines_ = 0;
   int64_t block_length_ = 0;
 };

@@ -1,4 +1,4 @@
-// Runs a program on tiles that fit the first-level cache, one vector loop for each instruction.
+// Runs a program's steps on one tile after another.
 #pragma once
 
 #include "plugins/cpu/program/access.h"

@@ -37,7 +37,8 @@ def arange(n: Node) -> Tensor:
 
 
 # Where torch_graph's form is general or exact, and not what one would write for speed.
-QUICKEST_OPS = OPS | {
+QUICKEST_OPS: dict[str, Callable[..., Tensor]] = {
+    **OPS,
     "arange": arange,
     "view": lambda n, x: x.as_strided(n.shape, n.strides, n.offset),
     "assign": assign_in_place,

@@ -36,9 +36,6 @@ endfunction()
 set(all_kernels
   kernels/chains.cpp kernels/dense.cpp kernels/encode.cpp kernels/maps.cpp kernels/moves.cpp
   kernels/quantized.cpp kernels/reductions.cpp)
-# A long function of one vector fills a core's queue, unless several vectors' turns are interleaved.
-set_source_files_properties(kernels/maps.cpp PROPERTIES
-  COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")
 # Without fused multiply-adds, every target encodes the same bytes.
 set_source_files_properties(kernels/encode.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 

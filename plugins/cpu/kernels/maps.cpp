@@ -1,4 +1,11 @@
 // Elementwise ops and casts.
+
+// A long function of one vector fills a core's queue, unless several vectors take turns. GCC
+// interleaves them only when asked.
+#ifndef __clang__
+#pragma GCC optimize("schedule-insns", "sched-pressure")
+#endif
+
 #include "plugins/cpu/kernels/math.h"
 
 HWY_BEFORE_NAMESPACE();

@@ -135,29 +135,48 @@ struct WindowRows {
   int64_t step;
 };
 
-// Weights [columns, depth] of a float type.
-struct FloatMatrix {
+// Weights [columns, depth] of a float type. Several matrices, such as the heads of a cache, lie
+// side by side: along the contiguous axis each one follows the last.
+struct FloatMatrices {
   const void* data;
   int64_t columns;
   int64_t depth;
   int64_t column_stride;
   int64_t depth_stride;
-  Upcoming upcoming;  // a product fetches as much of it as the matrix is large
+  int64_t count = 1;
+  int64_t matrix_stride = 0;
+
+  template <class T>
+  const T* at(int64_t column, int64_t index) const {
+    return static_cast<const T*>(data) + column * column_stride + index * depth_stride;
+  }
 };
 
-// Up to this many rows read float weights where they are, and as many columns at a time.
-constexpr int few_float_rows = 4;
+// Up to this many rows read float weights where they are.
+constexpr int few_float_rows = 16;
+
+// For rows of attention so far: their weights are exp(score - largest), and sum to the totals.
+struct Softmaxes {
+  static constexpr int64_t most_rows = 6 * widest_lanes;
+
+  float largest[most_rows];
+  float totals[most_rows];
+};
 
 struct DenseKernels {
-  // Sets, or with `accumulate` adds to, products[row][column] the dot product of the two.
-  using Multiply = void (*)(FloatRows activations, int64_t rows, const FloatMatrix& weights,
+  // Sets, or with `accumulate` adds to, products[row][column] the dot product of the two. Each
+  // matrix has the next `rows` rows.
+  using Multiply = void (*)(FloatRows activations, int64_t rows, const FloatMatrices& weights,
                             Products products, bool accumulate);
 
   using MultiplyWindows = void (*)(const WindowRows& activations, int64_t rows,
-                                   const FloatMatrix& weights, Products products);
+                                   const FloatMatrices& weights, Products products);
 
   Multiply (*multiply)(tn_type weights);
   MultiplyWindows (*multiply_windows)(tn_type weights);
+
+  // Turns a chunk of scores into weights, and brings the sums so far to the same scale.
+  void (*weigh)(FloatRows scores, int64_t keys, Softmaxes& softmaxes, Products sums);
 };
 
 // A unit of activations, rounded to bytes.

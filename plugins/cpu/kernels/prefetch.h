@@ -24,7 +24,7 @@ class Prefetcher {
  public:
   explicit Prefetcher(const Upcoming& upcoming = {})
       : at_(upcoming.start),
-        left_(upcoming.run_bytes),
+        left_(upcoming.run_bytes == upcoming.stride ? INT64_MAX : upcoming.run_bytes),
         run_bytes_(upcoming.run_bytes),
         stride_(upcoming.stride) {}
 
@@ -40,6 +40,19 @@ class Prefetcher {
       left_ -= bytes;
       if (left_ == 0) {
         at_ += stride_ - run_bytes_;
+        left_ = run_bytes_;
+      }
+    }
+  }
+
+  // As Trickle's, in place of step().
+  [[gnu::always_inline]] void fetch(int count) {
+    for (int i = 0; i < count; ++i) {
+      __builtin_prefetch(reinterpret_cast<const void*>(at_));
+      at_ += pace_;
+      left_ -= pace_;
+      if (left_ <= 0) [[unlikely]] {
+        at_ += stride_ - run_bytes_ + left_;
         left_ = run_bytes_;
       }
     }

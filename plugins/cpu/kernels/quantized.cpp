@@ -1,6 +1,7 @@
 // Products with quantised weights, in integers. A few tiles of rows each unpack the weights in
 // registers as they stream by, and more share an unpacked copy of one chunk.
 #include "plugins/cpu/kernels/round.h"
+#include "plugins/cpu/kernels/tiles.h"
 #include "plugins/cpu/kernels/unpack.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -113,14 +114,7 @@ HWY_NOINLINE void multiply_byte_tile(ByteRows activations, Codes codes, const Sc
         }
       });
     }
-    TN_UNROLL
-    for (int r = 0; r < rows; ++r) {
-      TN_UNROLL
-      for (int v = 0; v < vectors; ++v) {
-        float* to = products.data + r * products.stride + column + v * lanes;
-        store(accumulate ? sums[r][v] + load(to) : sums[r][v], to);
-      }
-    }
+    store_sums(sums, {products.data + column, products.stride}, accumulate);
   }
 }
 
@@ -135,26 +129,21 @@ HWY_NOINLINE void unpack_codes(const u8* codes, int64_t units, UnpackedUnit* to)
   }
 }
 
-// Cuts `rows` into tiles of even height, which take turns at fetching `ahead.pace` bytes a unit.
+// The tiles take turns at fetching `ahead.pace` bytes a unit.
 template <Arithmetic kind, class Codes>
 HWY_NOINLINE void multiply_byte_tiles(ByteRows activations, int64_t rows, Codes codes,
                                       const Scales& scales, int64_t units, Products products,
                                       bool accumulate, Trickle ahead) {
   constexpr int fetches = column_passes * Codes::fetches;
-  int64_t tiles = divide_up(rows, byte_tile_rows);
-  ahead.pace = divide_up(ahead.pace, tiles * fetches);
-  for (; tiles > 0; --tiles) {
-    const int64_t height = divide_up(rows, tiles);
-    with_constant<byte_tile_rows>(height, [&](auto constant) TN_LAMBDA {
-      if constexpr (constant >= Codes::lowest_tile)
-        multiply_byte_tile<kind, constant>(activations, codes, scales, units, products, accumulate,
-                                           ahead);
-    });
+  ahead.pace = divide_up(ahead.pace, divide_up(rows, byte_tile_rows) * fetches);
+  for_each_tile<byte_tile_rows>(rows, [&](auto height) TN_LAMBDA {
+    if constexpr (height >= Codes::lowest_tile)
+      multiply_byte_tile<kind, height>(activations, codes, scales, units, products, accumulate,
+                                       ahead);
     ahead.at += ahead.pace * fetches * units;
-    rows -= height;
     activations.data += height;
     products.data += height * products.stride;
-  }
+  });
 }
 
 template <class F>

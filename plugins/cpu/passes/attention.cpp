@@ -11,7 +11,7 @@ namespace tenon::cpu {
 namespace {
 
 constexpr int64_t key_block = FloatRows::chunk_length;
-constexpr int64_t most_task_rows = 96;
+constexpr int64_t most_task_rows = Softmaxes::most_rows;
 constexpr int64_t shortest_split = 256;
 constexpr int64_t most_splits = 64;
 constexpr int64_t most_partial_rows = 4096;
@@ -51,7 +51,7 @@ class Strided4 {
   int64_t offset_ = 0;
 };
 
-// The softmax of a row so far: its weights are exp(score - largest).
+// The softmax of a row over one split of the keys.
 struct Running {
   float largest = no_score;
   float total = 0;
@@ -109,10 +109,8 @@ class AttentionPass final : public Pass {
         std::min({divide_up(longest, shortest_split), most_splits, most_partial_rows / all_rows}),
         1);
 
-    // A task that takes all the heads reads the cache in order.
-    const bool all_heads =
-        rows_.count * key_heads_ <= most_task_rows && batch_ * splits >= 4 * threads_;
-    const int64_t head_blocks = all_heads ? 1 : key_heads_;
+    const int64_t task_heads = heads_for_a_task(batch_ * splits);
+    const int64_t head_blocks = divide_up(key_heads_, task_heads);
     const int64_t row_blocks = rows_.pieces(most_task_rows);
     run_tasks(context, batch_ * head_blocks * row_blocks * splits,
               all_rows * (longest + 16) * size_ / 8, [&](int64_t number, int thread) {
@@ -123,7 +121,7 @@ class AttentionPass final : public Pass {
                 task.split = next(splits);
                 task.splits = splits;
                 task.rows = rows_.piece(next(row_blocks), most_task_rows);
-                task.heads = all_heads ? Range{0, key_heads_} : Range{next(head_blocks), 1};
+                task.heads = Range{0, key_heads_}.piece(next(head_blocks), task_heads);
                 task.entry = number;
                 attend(context, task, context.scratch + thread * own_.bytes());
               });
@@ -149,11 +147,13 @@ class AttentionPass final : public Pass {
     return lengths_ ? *lengths_->at<int32_t>(context, entry) : keys_.sizes[1];
   }
 
-  // Where a task may take all the heads, a block of them and the next must stay in the cache.
-  int64_t block_keys(int64_t rows) const {
-    if (rows * key_heads_ > most_task_rows) return key_block;
-    const int64_t fitting = (64 << 10) / (key_heads_ * size_ * keys_.element_bytes());
-    return std::clamp<int64_t>(fitting - fitting % panel_width, panel_width, key_block);
+  // The more neighbouring heads a task takes, the longer are the runs of the cache that it reads.
+  int64_t heads_for_a_task(int64_t other_pieces) const {
+    if (rows_.count > few_float_rows || keys_.strides[2] != size_ || values_.strides[2] != size_)
+      return 1;
+    const int64_t blocks = std::max(divide_up(key_heads_, most_task_rows / rows_.count),
+                                    divide_up(2 * threads_, other_pieces));
+    return divide_up(key_heads_, blocks);
   }
 
   // The keys that any of the rows sees.
@@ -187,14 +187,16 @@ class AttentionPass final : public Pass {
   void attend(const Context& context, const Task& task, u8* own) const {
     const int64_t count = task.rows.count, all = count * task.heads.count;
     const FloatRows queries{reinterpret_cast<float*>(own), all};
-    const FloatRows scores{reinterpret_cast<float*>(own + scores_at_), count};
+    const FloatRows scores{reinterpret_cast<float*>(own + scores_at_), all};
     auto* sums = reinterpret_cast<float*>(own + sums_at_);
     const auto for_each_row = [&](auto visit) {
-      for (int64_t i = 0; i < all; ++i)
-        visit(i, task.heads.first + i / count, task.rows.first + i % count);
+      for (int64_t i = 0, head = task.heads.first; head < task.heads.end(); ++head) {
+        for (int64_t row = task.rows.first; row < task.rows.end(); ++row) visit(i++, head, row);
+      }
     };
 
-    Running softmaxes[most_task_rows];
+    Softmaxes softmaxes{};
+    std::fill_n(softmaxes.largest, most_task_rows, no_score);
     std::fill_n(sums, all * pitch_, 0.0F);
     for_each_row([&](int64_t i, int64_t head, int64_t row) {
       const float* query = row_of(queries_, context, task.entry, head, row);
@@ -211,43 +213,31 @@ class AttentionPass final : public Pass {
     Range row_keys[most_task_rows];
     for (int64_t i = 0; i < count; ++i) row_keys[i] = visible(length, {task.rows.first + i, 1});
 
-    const int64_t step = block_keys(task.rows.count);
-    for (int64_t block = 0; block * step < share.count; ++block) {
-      const Range keys = share.piece(block, step);
-      // Each head fetches its share of the next block's keys, for all the heads: in memory's order.
-      const auto upcoming = [&](const Strided4& cache, int64_t head) {
-        const int64_t key = keys.end() + (head - task.heads.first) * keys.count / task.heads.count;
-        const int64_t run = cache.strides[2] == size_ ? task.heads.count * size_ : size_;
-        const auto start = reinterpret_cast<uintptr_t>(
-            cache.at<void>(context, task.entry, run > size_ ? key : keys.end(),
-                           run > size_ ? task.heads.first : head));
-        return Upcoming{start, run * cache.element_bytes(),
-                        cache.strides[1] * cache.element_bytes()};
+    for (int64_t block = 0; block * key_block < share.count; ++block) {
+      const Range keys = share.piece(block, key_block);
+      const auto heads_of = [&](const Strided4& cache) {
+        return cache.at<void>(context, task.entry, keys.first, task.heads.first);
       };
-      for (int64_t head = task.heads.first, first = 0; head < task.heads.end();
-           ++head, first += count) {
-        multiply_({queries.at(first, 0), all}, count,
-                  {keys_.at<void>(context, task.entry, keys.first, head), keys.count, size_,
-                   keys_.strides[1], 1, upcoming(keys_, head)},
-                  {scores.data, FloatRows::row_pitch}, false);
-        for (int64_t i = 0; i < count; ++i) {
-          adjust(context, task.entry, head, task.rows.first + i, keys, scores.at(i, 0));
-          weigh(scores.at(i, 0), keys, row_keys[i], softmaxes[first + i],
-                sums + (first + i) * pitch_);
-        }
-        multiply_(scores, count,
-                  {values_.at<void>(context, task.entry, keys.first, head), size_, keys.count, 1,
-                   values_.strides[1], upcoming(values_, head)},
-                  {sums + first * pitch_, pitch_}, true);
-      }
+      multiply_(queries, count,
+                {heads_of(keys_), keys.count, size_, keys_.strides[1], 1, task.heads.count, size_},
+                {scores.data, FloatRows::row_pitch}, false);
+      for_each_row([&](int64_t i, int64_t head, int64_t row) {
+        adjust(context, task.entry, head, row, keys, scores.at(i, 0));
+        hide(scores.at(i, 0), keys, row_keys[row - task.rows.first]);
+      });
+      target_.dense.weigh(scores, keys.count, softmaxes, {sums, pitch_});
+      multiply_(
+          scores, count,
+          {heads_of(values_), size_, keys.count, 1, values_.strides[1], task.heads.count, size_},
+          {sums, pitch_}, true);
     }
 
     for_each_row([&](int64_t i, int64_t head, int64_t row) {
       if (task.splits == 1)
-        return finish(sums + i * pitch_, softmaxes[i].total,
+        return finish(sums + i * pitch_, softmaxes.totals[i],
                       row_of(result_, context, task.entry, head, row));
       const Partial part = partial(context, task.entry, head, row, task.split);
-      part.softmax = softmaxes[i];
+      part.softmax = {softmaxes.largest[i], softmaxes.totals[i]};
       std::copy_n(sums + i * pitch_, size_, part.sums);
     });
   }
@@ -271,21 +261,11 @@ class AttentionPass final : public Pass {
     }
   }
 
-  // Turns a row's scores into weights, and brings its sums so far to the same scale.
-  void weigh(float* scores, Range keys, Range seen, Running& softmax, float* sums) const {
+  static void hide(float* scores, Range keys, Range seen) {
     const int64_t first = std::clamp<int64_t>(seen.first - keys.first, 0, keys.count);
     const int64_t end = std::clamp<int64_t>(seen.end() - keys.first, first, keys.count);
     std::fill(scores, scores + first, no_score);
-    const float largest = std::max(target_.reductions.largest(scores, end), softmax.largest);
-    if (largest != softmax.largest && softmax.largest != no_score) {
-      const float factor = std::exp(softmax.largest - largest);
-      softmax.total *= factor;
-      target_.moves.scale_floats(sums, factor, sums, size_);
-    }
-    softmax.largest = largest;
-    softmax.total +=
-        target_.reductions.exponentiate(scores, end, largest == no_score ? 0 : largest);
-    std::fill(scores + end, scores + keys.count, 0.0F);
+    std::fill(scores + end, scores + keys.count, no_score);
   }
 
   void finish(const float* sums, float total, float* result) const {

@@ -37,9 +37,7 @@ class Weight {
     if (dense_ != nullptr) {
       const u8* data =
           context.address(storage_) + (offset + columns.first * column_stride_) * element_bytes_;
-      const FloatMatrix matrix{data,          columns.count,
-                               depth_,        column_stride_,
-                               depth_stride_, upcoming(data, block.rows, columns.count)};
+      const FloatMatrices matrix{data, columns.count, depth_, column_stride_, depth_stride_};
       if (block.windows != nullptr) return windowed_(*block.windows, block.rows, matrix, products);
       return dense_(block.as<FloatRows>(form), block.rows, matrix, products, false);
     }
@@ -50,18 +48,6 @@ class Weight {
   }
 
  private:
-  // Far enough ahead to hide the memory's latency, and beyond what the kernel reads at once.
-  Upcoming upcoming(const u8* data, int64_t rows, int64_t columns) const {
-    const bool along_depth = depth_stride_ == 1;
-    const int64_t run_bytes = (along_depth ? depth_ : columns) * element_bytes_;
-    const int64_t stride = (along_depth ? column_stride_ : depth_stride_) * element_bytes_;
-    const int64_t lead =
-        !along_depth ? FloatRows::chunk_length
-                     : std::max<int64_t>(rows > few_float_rows ? panel_width : few_float_rows,
-                                         4096 / run_bytes);
-    return {reinterpret_cast<uintptr_t>(data) + lead * stride, run_bytes, stride};
-  }
-
   const sdk::View& view_;
   const sdk::Storage& storage_;
   DenseKernels::Multiply dense_ = nullptr;

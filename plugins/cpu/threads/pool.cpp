@@ -89,7 +89,7 @@ class Gate {
 }  // namespace
 
 // Each thread gets a stretch of neighbouring tasks, so that it reads memory in order, and then
-// helps with the others' stretches.
+// helps with the others' stretches, from their ends.
 class Pool::Crew {
  public:
   explicit Crew(int threads) : shares_(threads) {}
@@ -112,9 +112,10 @@ class Pool::Crew {
     unfinished_.store(count, std::memory_order_relaxed);
     const int64_t threads = std::min<int64_t>(count, workers_.size() + 1);
     for (int64_t thread = 0; thread < threads; ++thread) {
-      shares_[thread].end = count * (thread + 1) / threads;
-      shares_[thread].left.store(shares_[thread].end - count * thread / threads,
-                                 std::memory_order_release);
+      const int64_t first = count * thread / threads, end = count * (thread + 1) / threads;
+      shares_[thread].next = first;
+      shares_[thread].end.store(end, std::memory_order_relaxed);
+      shares_[thread].left.store(end - first, std::memory_order_release);
     }
     std::atomic_thread_fence(std::memory_order_seq_cst);
     work_gate_.notify();
@@ -128,7 +129,8 @@ class Pool::Crew {
   // Taking `left` from above zero wins a task, and until that is done the loop cannot end.
   struct alignas(2 * cache_line) Share {
     std::atomic<int64_t> left = 0;
-    int64_t end = 0;
+    int64_t next = 0;  // for its owner
+    std::atomic<int64_t> end = 0;
   };
 
   void start() {
@@ -167,9 +169,8 @@ class Pool::Crew {
     for (size_t i = 0; i < shares_.size(); ++i) {
       Share& share = shares_[(thread + i) % shares_.size()];
       for (; share.left.load(std::memory_order_relaxed) > 0; ++done) {
-        const int64_t left = share.left--;
-        if (left <= 0) break;
-        loop_.call(loop_.body, share.end - left, thread);
+        if (share.left-- <= 0) break;
+        loop_.call(loop_.body, i == 0 ? share.next++ : --share.end, thread);
       }
     }
     return done > 0 && (unfinished_ -= done) == 0;

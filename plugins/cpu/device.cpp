@@ -27,7 +27,7 @@ Device::Device(std::string_view options)
     : Device(sdk::DeviceOptions("cpu", options, {"threads", "target"})) {}
 
 Device::Device(const sdk::DeviceOptions& options)
-    : target(find_target(options.text("target", ""))),
+    : target(open_target(options.text("target", ""))),
       pool(static_cast<int>(options.integer("threads", default_thread_count(), 1, most_threads))) {}
 
 int64_t Device::property(std::string_view name) const {
@@ -39,7 +39,7 @@ int64_t Device::property(std::string_view name) const {
 
 std::string processor_name() {
   const std::string model = proc_entry("/proc/cpuinfo", "model name");
-  return cat(model.empty() ? "CPU" : model, " (", find_target("").name, ")");
+  return cat(model.empty() ? "CPU" : model, " (", best_target().name, ")");
 }
 
 }  // namespace tenon::cpu

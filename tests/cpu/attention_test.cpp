@@ -31,6 +31,7 @@ TEST(CpuAttention, SplitsAndBlocksOfKeysAndQueries) {
   for (const AttentionCase c : {AttentionCase{1, 3500, 3, 64, 0},
                                 {1, 700, 2, 80, 300},
                                 {5, 600, 2, 256, 0},
+                                {7, 2100, 9, 24, 0},
                                 {150, 170, 2, 40, 0},
                                 {60, 400, 1, 32, 70}}) {
     SCOPED_TRACE(cat(c.queries, " queries, ", c.length, " keys"));

@@ -24,27 +24,32 @@ Floats exact_activations(int64_t count) {
   return values;
 }
 
+// They are not where AMX, for many rows, unpacks quantised weights to 16 bits.
+double exact_tolerance(const std::string& target, int64_t rows) {
+  return target == "amx" && rows > 24 ? 5e-3 : 1e-5;
+}
+
 TEST(CpuMatmul, QuantizedWeightsAtEveryTileHeight) {
   constexpr int64_t columns = 70, depth = 768;
   for (const tn::Type type : quantized_types()) {
     SCOPED_TRACE(tn::type_name(type));
     const RandomBlocks weights(type, columns * depth);
-    const Floats x = exact_activations(13 * depth);
+    const Floats x = exact_activations(49 * depth);
     const Doubles all = linear_reference(x, weights.values, depth);
-    on_each_target([&](const tn::Device& device) {
+    for (const auto& [target, device] : all_targets()) {
       const tn::Graph graph;
-      const tn::Value input = graph.input("x", tn::f32, {graph.symbol("rows", 13), depth});
+      const tn::Value input = graph.input("x", tn::f32, {graph.symbol("rows", 49), depth});
       graph.output("y",
                    linear(input, constant(graph, device, type, {columns, depth}, weights.bytes)));
       const tn::Plan plan(graph, device);
-      for (const int64_t rows : {1, 2, 3, 4, 5, 6, 7, 13}) {
+      for (const int64_t rows : {1, 2, 3, 4, 5, 6, 7, 13, 19, 33, 49}) {
         const tn::Tensor some(device, tn::f32, {rows, depth}, std::span(x).first(rows * depth));
         EXPECT_LT(error_of(plan.run({{"x", some}})["y"].read<float>(),
                            {all.begin(), all.begin() + rows * columns}),
-                  1e-5)
-            << rows << " rows";
+                  exact_tolerance(target, rows))
+            << rows << " rows on " << target;
       }
-    });
+    }
   }
 }
 
@@ -115,7 +120,9 @@ TEST(CpuMatmul, FloatWeightsInEitherOrder) {
                            {3, 300, 131},
                            {4, 33, 7},
                            {11, 5, 300},
+                           {16, 70, 1100},
                            {25, 97, 257},
+                           {50, 300, 1061},
                            {410, 40, 33},
                            {1500, 33, 20}}) {
     SCOPED_TRACE(cat(size.rows, " by ", size.columns, " by ", size.depth));
@@ -141,6 +148,36 @@ TEST(CpuMatmul, FloatWeightsInEitherOrder) {
       }
     });
   }
+}
+
+// AMX multiplies BF16, which has three bits fewer.
+TEST(CpuMatmul, HalfWeightsKeepEveryBit) {
+  constexpr int64_t rows = 40, columns = 48, depth = 300;
+  const Floats x = random_floats(rows * depth, 1);
+  Floats w;
+  std::vector<u16> halves;
+  for (std::minstd_rand random(3); std::ssize(w) < columns * depth;) {
+    halves.push_back(random() >> 8 & 0xbfff);
+    w.push_back(from_f16(halves.back()));
+  }
+  on_each_target([&](const tn::Device& device) {
+    const tn::Graph graph;
+    const tn::Value y = linear(constant(graph, device, tn::f32, {rows, depth}, x),
+                               constant(graph, device, tn::f16, {columns, depth}, halves));
+    EXPECT_LT(error_of(evaluate(y, device), linear_reference(x, w, depth)), 1e-6);
+  });
+}
+
+TEST(CpuMatmul, TheLargestActivationsStayFinite) {
+  constexpr int64_t rows = 20, columns = 32, depth = 32;
+  const Floats x(rows * depth, std::numeric_limits<float>::max());
+  const std::vector<u16> w(columns * depth, to_bf16(0x1p-10F));
+  on_each_target([&](const tn::Device& device) {
+    const tn::Graph graph;
+    const tn::Value y = linear(constant(graph, device, tn::f32, {rows, depth}, x),
+                               constant(graph, device, tn::bf16, {columns, depth}, w));
+    EXPECT_LT(error_of(evaluate(y, device), Doubles(rows * columns, x[0] / 32)), 5e-3);
+  });
 }
 
 TEST(CpuMatmul, ConvolutionsReadTheirWindowsInPlace) {
@@ -203,13 +240,15 @@ TEST(CpuMatmul, ExpertsInAnyOrder) {
           std::span(weights.values).subspan(ids.back() * columns * depth, columns * depth), depth);
       expected.insert(expected.end(), row.begin(), row.end());
     }
-    const tn::Device device = tn::Device::open("cpu", "threads=3");
-    const tn::Graph graph;
-    const tn::Value y =
-        matmul_indexed(constant(graph, device, tn::f32, {tokens, 1, depth}, x),
-                       constant(graph, device, tn::q4_k, {experts, columns, depth}, weights.bytes),
-                       constant(graph, device, tn::i32, {tokens, 2}, ids));
-    EXPECT_LT(error_of(evaluate(y, device), expected), 1e-5) << tokens << " tokens";
+    for (const auto& [target, device] : all_targets()) {
+      const tn::Graph graph;
+      const tn::Value y = matmul_indexed(
+          constant(graph, device, tn::f32, {tokens, 1, depth}, x),
+          constant(graph, device, tn::q4_k, {experts, columns, depth}, weights.bytes),
+          constant(graph, device, tn::i32, {tokens, 2}, ids));
+      EXPECT_LT(error_of(evaluate(y, device), expected), exact_tolerance(target, tokens))
+          << tokens << " tokens on " << target;
+    }
   }
 }
 

@@ -20,8 +20,8 @@ using Doubles = std::vector<double>;
 // A device for each target that this processor runs. Three threads split work unevenly.
 inline std::vector<std::pair<std::string, tn::Device>> all_targets() {
   std::vector<std::pair<std::string, tn::Device>> devices;
-  for (const std::string name :
-       {"sse4", "avx2", "avx2-vnni", "avx512", "avx512-vnni", "neon", "neon-dot"}) {
+  for (const std::string name : {"sse4", "avx2", "avx2-vnni", "avx512", "avx512-vnni",
+                                 "avx512-bf16", "amx", "neon", "neon-dot"}) {
     try {
       devices.emplace_back(name, tn::Device::open("cpu", "threads=3,target=" + name));
     } catch (const tn::Error& error) {

@@ -80,7 +80,8 @@ TEST_P(CpuTarget, Passes) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Conformance, CpuTarget,
-                         testing::Values("sse4", "avx2", "avx2-vnni", "avx512", "avx512-vnni"));
+                         testing::Values("sse4", "avx2", "avx2-vnni", "avx512", "avx512-vnni",
+                                         "avx512-bf16", "amx"));
 
 TEST(Conformance, HasThousandsOfCasesWithDistinctNames) {
   const std::vector<Case> cases = select_cases(standard_suite().scenarios(), {});

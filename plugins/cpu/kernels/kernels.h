@@ -241,6 +241,41 @@ struct QuantizedKernels {
   void (*round)(const float* values, Range units, Rounding rounding, ByteRows rounded);
 };
 
+// Rows of activations, rounded to BF16 and stored as [step of the depth][row][element]. The last
+// step is padded with zeros.
+struct PairRows {
+  static constexpr int64_t step_length = cache_line / 2;
+
+  // Kernels read and write whole groups of so many rows, whatever lies beyond the last.
+  static constexpr int64_t group = 16;
+
+  u16* data;
+  int64_t capacity;
+
+  PairRows from(int64_t row, int64_t index) const {
+    return {data + (index / step_length * capacity + row) * step_length + index % step_length,
+            capacity};
+  }
+  static constexpr int64_t bytes(int64_t rows, int64_t depth) {
+    return rows * divide_up(depth, step_length) * cache_line;
+  }
+};
+
+// For processors that multiply pairs of BF16 faster than anything else.
+struct PairKernels {
+  struct OfType {
+    // Sets the products. Of quantised weights, `data` is the first panel, and strides are unused.
+    void (*multiply)(PairRows activations, int64_t rows, const FloatMatrices& weights,
+                     Products products);
+    int64_t fewest_rows;  // that repay unpacking the weights
+  };
+
+  OfType (*of_type)(tn_type weights);  // zeros for a type that would never gain
+
+  // From the start of a step of the first row.
+  void (*round)(const float* values, int64_t count, PairRows rounded);
+};
+
 struct EncodeKernels {
   // One block, in GGUF's layout. `importance` may be null.
   using Encode = void (*)(const float* values, const float* importance, u8* block);
@@ -258,9 +293,14 @@ struct Target {
   const DenseKernels& dense;
   const EncodeKernels& encode;
   const QuantizedKernels& quantized;
+  const PairKernels* pairs = nullptr;
+  bool (*ask_system)() = nullptr;  // for leave to use the target's registers
 };
 
-// The target with this name, or for an empty one the best. Throws if the CPU cannot run it.
-const Target& find_target(const std::string& name);
+// Looking at it changes nothing in the process.
+const Target& best_target();
+
+// The target with this name, or for an empty one the best, ready to run. Throws if it cannot.
+const Target& open_target(const std::string& name);
 
 }  // namespace tenon::cpu

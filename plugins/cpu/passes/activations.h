@@ -1,14 +1,15 @@
 // A block of a matmul's activations, in each of the forms that its weights take.
 #pragma once
 
-#include <optional>
+#include <variant>
 
 #include "plugins/cpu/program/interpreter.h"
 
 namespace tenon::cpu {
 
-// Floats, or with a rounding, bytes.
-using ActivationForm = std::optional<Rounding>;
+// Floats, pairs of BF16, or bytes with a rounding.
+enum class FloatForm { floats, pairs };
+using ActivationForm = std::variant<FloatForm, Rounding>;
 
 class ActivationForms {
  public:
@@ -22,6 +23,9 @@ class ActivationForms {
     return number;
   }
 
+  bool has(const ActivationForm& form) const {
+    return std::find(forms_.begin(), forms_.end(), form) != forms_.end();
+  }
   int count() const { return static_cast<int>(forms_.size()); }
   const ActivationForm& operator[](int number) const { return forms_[number]; }
 
@@ -29,7 +33,10 @@ class ActivationForms {
   int64_t row_bytes(int count) const {
     int64_t bytes = 0;
     for (int i = 0; i < count; ++i) {
-      bytes += forms_[i] ? ByteRows::bytes(1, largest_depth_) : FloatRows::bytes(1, largest_depth_);
+      const auto* form = std::get_if<FloatForm>(&forms_[i]);
+      bytes += form == nullptr             ? ByteRows::bytes(1, largest_depth_)
+               : *form == FloatForm::pairs ? PairRows::bytes(1, largest_depth_)
+                                           : FloatRows::bytes(1, largest_depth_);
     }
     return bytes;
   }
@@ -59,13 +66,18 @@ class ActivationWriter final : public TileReceiver {
 
   void receive(const Tile& tile, const float* values) const override {
     for (int form = 0; form < block_.forms.count(); ++form) {
-      if (const ActivationForm& rounding = block_.forms[form]) {
+      if (const auto* rounding = std::get_if<Rounding>(&block_.forms[form])) {
         const auto rows = block_.as<ByteRows>(form);
         for_each_chunk(
             tile, values, ByteRows::chunk_length, [&](const float* from, int64_t row, Range part) {
               const Range units{part.first / unit_size % chunk_units, part.count / unit_size};
               target_.quantized.round(from, units, *rounding, rows.from(row, part.first));
             });
+      } else if (block_.forms[form] == ActivationForm(FloatForm::pairs)) {
+        const auto rows = block_.as<PairRows>(form);
+        for_each_chunk(tile, values, INT64_MAX, [&](const float* from, int64_t row, Range part) {
+          target_.pairs->round(from, part.count, rows.from(row, part.first));
+        });
       } else {
         const auto rows = block_.as<FloatRows>(form);
         for_each_chunk(tile, values, FloatRows::chunk_length,

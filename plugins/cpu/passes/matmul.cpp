@@ -12,6 +12,10 @@ constexpr int64_t most_block_rows = 192;
 constexpr int64_t most_block_bytes = 2 << 20;
 constexpr int64_t most_block_columns = 256;
 
+// For few rows, and for many, whose activations may take another form.
+template <class T>
+using ByRows = std::array<T, 2>;
+
 // Rows that meet the same weights. With experts, rows count in the order of their experts.
 struct RowBlock {
   Range rows;
@@ -20,11 +24,11 @@ struct RowBlock {
 };
 
 struct Section {
-  Section(const sdk::Matmul::Section& section, const Setup& setup, ActivationForms& forms)
+  Section(const sdk::Matmul::Section& section, const Setup& setup, ByRows<ActivationForms>& forms)
       : epilogue(section.epilogue, setup, Interpreter::Role::epilogue),
         pair_distance(section.pair_distance) {
     for (const sdk::View& view : section.weights) weights.emplace_back(view, setup);
-    form = forms.add(weights[0].form());
+    for (const bool many : {false, true}) form[many] = forms[many].add(weights[0].form(many));
   }
 
   // A block must be whole panels, and hold both columns of each pair.
@@ -34,7 +38,7 @@ struct Section {
   std::vector<Weight> weights;
   Interpreter epilogue;
   int64_t pair_distance;
-  int form = 0;
+  ByRows<int> form{};
   int64_t block_columns = 0;
 };
 
@@ -46,30 +50,37 @@ class MatmulPass final : public Pass {
         threads_(setup.threads),
         activation_(matmul.activation, setup, Interpreter::Role::activation),
         windows_(matmul.activation, setup),
-        forms_(setup.largest(matmul.depth)) {
+        forms_{ActivationForms(setup.largest(matmul.depth)),
+               ActivationForms(setup.largest(matmul.depth))} {
     int64_t program_bytes = activation_.scratch_bytes();
     int64_t widest = 0;
     sections_.reserve(matmul.sections.size());
     for (const sdk::Matmul::Section& section : matmul.sections) {
       const Section& added = sections_.emplace_back(section, setup, forms_);
       program_bytes = std::max(program_bytes, added.epilogue.scratch_bytes());
+      many_rows_ = std::max(many_rows_, added.weights[0].many_rows());
       widest = std::max(widest, round_up(setup.largest(section.columns), added.column_step()));
     }
-    row_bytes_ = forms_.row_bytes(forms_.count());
+    for (const ActivationForms& forms : forms_)
+      row_bytes_ = std::max(row_bytes_, forms.row_bytes(forms.count()));
     const int64_t entries = setup.largest(product(matmul.batch));
     const int64_t rows = setup.largest(matmul.rows);
-    row_limit_ = std::min(std::clamp<int64_t>(most_block_bytes / row_bytes_, 12, most_block_rows),
+    const int64_t fitting = most_block_bytes / forms_[true].row_bytes(forms_[true].count());
+    const int64_t row_group = forms_[true].has(FloatForm::pairs) ? PairRows::group : 1;
+    row_limit_ = std::min(round_up(std::clamp<int64_t>(fitting, 12, most_block_rows), row_group),
                           matmul.experts ? entries * rows : rows);
 
     own_.add(program_bytes);
     own_block_at_ = own_.add(sizeof(int64_t));
-    product_bytes_ = row_limit_ * std::min(widest, most_block_columns) * int64_t{sizeof(float)};
+    product_bytes_ = round_up(row_limit_, row_group) * std::min(widest, most_block_columns) *
+                     int64_t{sizeof(float)};
     products_at_ = own_.add(2 * product_bytes_ + cache_line);
     scratch_.add(own_.bytes() * threads_);
     const int64_t shared_rows = std::min(entries * rows, 2 * threads_ * row_limit_);
     const bool may_be_many = entries * divide_up(rows, row_limit_) > 2 * threads_;
     activations_at_ =
-        scratch_.add(std::max(shared_rows, threads_ * (may_be_many ? row_limit_ : 1)) * row_bytes_);
+        scratch_.add(std::max(shared_rows, threads_ * (may_be_many ? row_limit_ : 1)) * row_bytes_ +
+                     row_group * cache_line);
     if (matmul.experts) {
       ids_ = &setup.storage(matmul.experts->ids.storage);
       order_at_ = scratch_.add(entries * int64_t{sizeof(Choice)});
@@ -85,7 +96,10 @@ class MatmulPass final : public Pass {
     rows_ = matmul_.rows.at(symbols);
     entries_ = activation_.rows() / rows_;
     block_rows_ = divide_up(rows_, divide_up(rows_, row_limit_));
-    windowed_ = forms_.count() == 1 && !forms_[0] && !matmul_.experts && windows_.resize(symbols);
+    choose_forms(symbols);
+    const bool paired = forms().has(FloatForm::pairs);
+    if (paired)
+      block_rows_ = std::min({round_up(block_rows_, 2 * PairRows::group), row_limit_, rows_});
     if (windowed_ && windows_.run_length() <= block_rows_)
       block_rows_ -= block_rows_ % windows_.run_length();
     int64_t columns = 0;
@@ -96,10 +110,11 @@ class MatmulPass final : public Pass {
     }
     cycles_ = activation_.rows() * (activation_.columns() + 16) / 8 * (columns + 16) / 2;
 
-    // Narrower blocks where there would be too few to even out the threads' work.
+    // Narrower blocks where there would be too few to even out the threads' work. Each reads all of
+    // the activations, which for pairs can take longer than the arithmetic.
     const int64_t row_blocks = entries_ * divide_up(rows_, block_rows_);
-    const int64_t width =
-        threads_ == 1 ? most_block_columns : columns * row_blocks / (16 * threads_);
+    const int64_t tasks = (paired ? 4 : rows_ == 1 ? 8 : 16) * threads_;
+    const int64_t width = threads_ == 1 ? most_block_columns : columns * row_blocks / tasks;
     column_blocks_ = 0;
     for (Section& section : sections_) {
       section.block_columns = std::clamp<int64_t>(std::bit_floor<u64>(width), section.column_step(),
@@ -141,6 +156,18 @@ class MatmulPass final : public Pass {
   // An expert, and the batch entry that chose it.
   using Choice = std::pair<int64_t, int64_t>;
 
+  void choose_forms(Symbols symbols) {
+    windowed_ = forms_[false].count() == 1 && forms_[false].has(FloatForm::floats) &&
+                !matmul_.experts && windows_.resize(symbols);
+    const int64_t rows_for_a_weight =
+        matmul_.experts
+            ? activation_.rows() / std::max<int64_t>(matmul_.experts->count.at(symbols), 1)
+            : rows_;
+    many_ = !windowed_ && rows_for_a_weight >= many_rows_;
+  }
+
+  const ActivationForms& forms() const { return forms_[many_]; }
+
   int64_t own_rows() const {
     return matmul_.experts ? std::min(row_limit_, activation_.rows()) : block_rows_;
   }
@@ -163,7 +190,7 @@ class MatmulPass final : public Pass {
 
   ActivationBlock activation_block(const Context& context, int64_t first_row,
                                    const RowBlock& block) const {
-    return {forms_, context.scratch + activations_at_ + first_row * row_bytes_, block.rows.count};
+    return {forms(), context.scratch + activations_at_ + first_row * row_bytes_, block.rows.count};
   }
 
   RowBlock row_block(const Context& context, int64_t number) const {
@@ -225,7 +252,7 @@ class MatmulPass final : public Pass {
       const RowBlock block = row_block(context, task / column_blocks_);
       int64_t row_offsets[most_block_rows];
       const WindowRows windows = windows_.block(context, block.rows, row_offsets);
-      multiply(context, thread, {forms_, nullptr, block.rows.count, &windows}, block,
+      multiply(context, thread, {forms(), nullptr, block.rows.count, &windows}, block,
                task % column_blocks_);
     });
   }
@@ -257,7 +284,7 @@ class MatmulPass final : public Pass {
       return Products{first + row * stride, stride};
     };
     for (size_t i = 0; i < section->weights.size(); ++i) {
-      section->weights[i].multiply(context, activations, section->form, block.entry,
+      section->weights[i].multiply(context, activations, section->form[many_], block.entry,
                                    block.expert * expert_stride_, columns, products(i, 0));
     }
     for_each_stretch(context, block, block.rows, [&](Range stretch, int64_t place) {
@@ -275,9 +302,10 @@ class MatmulPass final : public Pass {
   int64_t threads_;
   Interpreter activation_;
   Windows windows_;
-  ActivationForms forms_;
+  ByRows<ActivationForms> forms_;
   std::vector<Section> sections_;
   const sdk::Storage* ids_ = nullptr;
+  int64_t many_rows_ = 0;
   int64_t row_bytes_ = 0;
   int64_t row_limit_ = 0;  // of a block
 
@@ -296,6 +324,7 @@ class MatmulPass final : public Pass {
   int64_t column_blocks_ = 0;
   int64_t cycles_ = 0;
   bool windowed_ = false;
+  bool many_ = false;
   Walk id_walk_;
   int64_t id_offset_ = 0;
   int64_t expert_stride_ = 0;

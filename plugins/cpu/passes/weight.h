@@ -10,6 +10,7 @@ class Weight {
  public:
   Weight(const sdk::View& view, const Setup& setup)
       : view_(view), storage_(setup.storage(view.storage)) {
+    if (setup.target.pairs != nullptr) paired_ = setup.target.pairs->of_type(storage_.type);
     if (is_quantized(storage_.type)) {
       quantized_ = setup.target.quantized.of_type(storage_.type);
     } else {
@@ -19,7 +20,12 @@ class Weight {
     }
   }
 
-  ActivationForm form() const { return dense_ != nullptr ? ActivationForm() : quantized_.rounding; }
+  int64_t many_rows() const { return paired_.fewest_rows; }
+
+  ActivationForm form(bool many) const {
+    if (many && paired_.multiply != nullptr) return FloatForm::pairs;
+    return dense_ != nullptr ? ActivationForm(FloatForm::floats) : quantized_.rounding;
+  }
 
   void resize(Symbols symbols) {
     const size_t batch_rank = view_.shape.size() - 2;
@@ -34,16 +40,18 @@ class Weight {
   void multiply(const Context& context, const ActivationBlock& block, int form, int64_t entry,
                 int64_t further, Range columns, Products products) const {
     const int64_t offset = offset_ + entries_.offset(entry) + further;
-    if (dense_ != nullptr) {
-      const u8* data =
-          context.address(storage_) + (offset + columns.first * column_stride_) * element_bytes_;
-      const FloatMatrices matrix{data, columns.count, depth_, column_stride_, depth_stride_};
-      if (block.windows != nullptr) return windowed_(*block.windows, block.rows, matrix, products);
+    const u8* data =
+        dense_ != nullptr
+            ? context.address(storage_) + (offset + columns.first * column_stride_) * element_bytes_
+            : static_cast<const Constant*>(storage_.constant)
+                  ->panel_of_row(offset / depth_ + columns.first);
+    const FloatMatrices matrix{data, columns.count, depth_, column_stride_, depth_stride_};
+    if (block.windows != nullptr) return windowed_(*block.windows, block.rows, matrix, products);
+    if (block.forms[form] == ActivationForm(FloatForm::pairs))
+      return paired_.multiply(block.as<PairRows>(form), block.rows, matrix, products);
+    if (dense_ != nullptr)
       return dense_(block.as<FloatRows>(form), block.rows, matrix, products, false);
-    }
-    const u8* panels = static_cast<const Constant*>(storage_.constant)
-                           ->panel_of_row(offset / depth_ + columns.first);
-    quantized_.multiply(block.as<ByteRows>(form), block.rows, panels, columns.pieces(panel_width),
+    quantized_.multiply(block.as<ByteRows>(form), block.rows, data, columns.pieces(panel_width),
                         depth_ / unit_size, products);
   }
 
@@ -52,6 +60,7 @@ class Weight {
   const sdk::Storage& storage_;
   DenseKernels::Multiply dense_ = nullptr;
   DenseKernels::MultiplyWindows windowed_ = nullptr;
+  PairKernels::OfType paired_{};
   QuantizedKernels::OfType quantized_{};
   int64_t element_bytes_ = 0;
 

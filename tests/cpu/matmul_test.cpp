@@ -180,6 +180,23 @@ TEST(CpuMatmul, TheLargestActivationsStayFinite) {
   });
 }
 
+#ifdef __x86_64__
+TEST(CpuMatmul, KeepsTheShapesOfTheCallersAmxRegisters) {
+  if (all_targets().back().first != "amx") GTEST_SKIP() << "this processor has no AMX";
+  const tn::Device device = tn::Device::open("cpu", "threads=1");
+  std::array<u8, 64> before{1}, after{};
+  before[16] = 32;
+  before[48] = 8;
+  const tn::Graph graph;
+  const tn::Value x =
+      constant(graph, device, tn::bf16, {64, 64}, std::vector<u16>(4096, to_bf16(1)));
+  asm volatile("ldtilecfg %0" : : "m"(before));
+  EXPECT_THAT(evaluate(linear(x, x), device), testing::Each(64));
+  asm volatile("sttilecfg %0\ntilerelease" : "=m"(after));
+  EXPECT_EQ(after, before);
+}
+#endif
+
 TEST(CpuMatmul, ConvolutionsReadTheirWindowsInPlace) {
   constexpr int64_t channels = 17, filters = 37, side = 29;
   const Floats x = random_floats(2 * channels * side * side, 1);

@@ -186,7 +186,7 @@ void multiply_windows(const WindowRows& activations, int64_t rows, const FloatMa
 template <class T>
 void multiply_floats(FloatRows activations, int64_t rows, const FloatMatrices& weights,
                      Products products, bool accumulate) {
-  if (rows == 1 && weights.count == 1 && weights.depth_stride == 1 && weights.depth >= 512)
+  if (rows == 1 && weights.matrix_stride == 0 && weights.depth_stride == 1 && weights.depth >= 512)
     return multiply_one_row<T>(activations, weights, products.data, accumulate);
   const bool few = rows <= few_float_rows;
   if (weights.depth_stride == 1 && (few || weights.columns <= 2 * dot_columns) &&

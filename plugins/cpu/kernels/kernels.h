@@ -101,10 +101,6 @@ struct ReductionKernels {
   FoldTaps (*fold_taps)(tn_op op);
 
   void (*running_sums)(const float* values, float* sums, int64_t count);
-
-  // For attention. exponentiate() replaces each x by exp(x - shift), and returns their sum.
-  float (*largest)(const float* values, int64_t count);
-  float (*exponentiate)(float* values, int64_t count, float shift);
 };
 
 // Rows of activations, stored as [chunk of the depth][row][element], so that a kernel finds

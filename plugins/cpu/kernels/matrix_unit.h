@@ -8,23 +8,28 @@ namespace tenon::cpu::matrix_unit {
 
 constexpr int height = 16;
 
-// Gives the registers their shape, and releases them afterwards, so that they are not saved at
-// every switch of threads.
+// Gives the registers their shape, and then puts back the thread's own: ggml, for one, sets its
+// shapes once for each thread and relies on them.
 class Session {
  public:
   Session() {
-    struct Shapes {
-      uint8_t palette[16];
-      uint16_t bytes[16];
-      uint8_t lines[16];
-    };
-    alignas(64) static constexpr Shapes shapes{
+    static constexpr Shapes whole{
         {1}, {64, 64, 64, 64, 64, 64, 64, 64}, {16, 16, 16, 16, 16, 16, 16, 16}};
-    asm volatile("ldtilecfg %0" : : "m"(shapes));
+    asm volatile("sttilecfg %0" : "=m"(before_));
+    asm volatile("ldtilecfg %0" : : "m"(whole));
   }
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
-  ~Session() { asm volatile("tilerelease"); }
+  ~Session() { asm volatile("ldtilecfg %0" : : "m"(before_)); }
+
+ private:
+  struct alignas(64) Shapes {
+    uint8_t palette[16];  // 0 releases the registers
+    uint16_t bytes[16];
+    uint8_t lines[16];
+  };
+
+  Shapes before_;
 };
 
 template <int to>

@@ -206,26 +206,10 @@ void running_sums(const float* values, float* sums, int64_t count) {
   }
 }
 
-float largest(const float* values, int64_t count) {
-  return fold_stretch<TN_OP_MAXIMUM>(values, count);
-}
-
-float exponentiate(float* values, int64_t count, float shift) {
-  Floats sum = splat(0.0F);
-  for (int64_t i = 0; i < count; i += lanes) {
-    Floats x = load(values + i) - splat(shift);
-    if (count - i < lanes) x = hn::IfThenElse(hn::FirstN(f32s, count - i), x, splat(-infinity));
-    x = exp(x);
-    store(x, values + i);
-    sum += x;
-  }
-  return fold_lanes<TN_OP_ADD>(sum);
-}
-
 }  // namespace
 
-extern const ReductionKernels reduction_kernels{find_fold,    find_merge, find_fold_taps,
-                                                running_sums, largest,    exponentiate};
+extern const ReductionKernels reduction_kernels{find_fold, find_merge, find_fold_taps,
+                                                running_sums};
 
 }  // namespace tenon::cpu::TENON_CPU_TARGET
 HWY_AFTER_NAMESPACE();

@@ -9,7 +9,9 @@ namespace tenon::cpu {
 namespace {
 
 // Lines that cross memory are taken several at a time, since neighbours share their cache lines.
+// So are short ones, which share the work of setting out.
 constexpr int64_t bundle = 16;
+constexpr int64_t short_line = 64;
 
 // Calls visit(lines, thread) for each `count` lines.
 template <class Visit>
@@ -29,7 +31,7 @@ void for_each_bundle(const Context& context, const ViewLines& view, int64_t coun
 template <class Visit>
 void interleave(Range lines, int64_t length, Visit visit) {
   const Range all{0, length};
-  const int64_t step = lines.count == 1 ? length : 8;
+  const int64_t step = lines.count == 1 || length < short_line ? length : 8;
   for (int64_t i = 0; i < all.pieces(step); ++i) {
     for (int64_t line = 0; line < lines.count; ++line) visit(line, all.piece(i, step));
   }
@@ -57,13 +59,19 @@ class ScanPass final : public Pass {
  private:
   template <class T, class Total>
   void scan(const Context& context) const {
-    const int64_t count = source_.crosses_memory() || result_.crosses_memory() ? bundle : 1;
+    const int64_t count =
+        source_.crosses_memory() || result_.crosses_memory() || source_.length() < short_line
+            ? bundle
+            : 1;
     for_each_bundle(context, source_, count, 2, [&](Range lines, int /*thread*/) {
       const auto from = source_.lines<T, bundle>(context, lines),
                  to = result_.lines<T, bundle>(context, lines);
       if constexpr (std::is_same_v<T, float>) {
-        if (count == 1 && from[0].stride == 1 && to[0].stride == 1)
-          return kernels_.running_sums(from[0].data, to[0].data, source_.length());
+        if (from[0].stride == 1 && to[0].stride == 1) {
+          for (int64_t i = 0; i < lines.count; ++i)
+            kernels_.running_sums(from[i].data, to[i].data, source_.length());
+          return;
+        }
       }
       Total totals[bundle] = {};
       interleave(lines, source_.length(), [&](int64_t line, Range stretch) {
@@ -214,7 +222,7 @@ class ScatterPass final : public Pass {
   template <class T, class Index>
   void scatter(const Context& context) const {
     const int64_t limit = target_.length(), length = updates_.length();
-    const int64_t count = updates_.crosses_memory() ? bundle : 1;
+    const int64_t count = updates_.crosses_memory() || length < short_line ? bundle : 1;
     for_each_bundle(context, updates_, count, 2, [&](Range lines, int /*thread*/) {
       const auto all_indices = indices_.lines<Index, bundle>(context, lines);
       const auto updates = updates_.lines<T, bundle>(context, lines);

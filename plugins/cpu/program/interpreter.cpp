@@ -402,8 +402,7 @@ void Interpreter::resize(Symbols symbols) {
   choose_traffic();
 }
 
-// A core fetches one long run by itself, as quickly as the last cache gives them, but not from
-// memory.
+// By itself a core fetches one long run as quickly as the last cache gives it, but not from memory.
 void Interpreter::choose_traffic() {
   int64_t touched = 0, stored = 0;
   bool has_chain = false;
@@ -474,7 +473,10 @@ void Interpreter::choose_tile() {
     const bool narrow = role_ == Role::epilogue || (shares_columns && rows_ > 4);
     tile_columns_ = std::min(columns_, narrow ? narrow_columns : points);
     tile_rows_ = (shares_columns ? crossed_tile : points) / tile_columns_;
-    tile_rows_ = std::max<int64_t>(tile_rows_, 1);
+    // A row's last tile prefetches the next row's first, so it should be about as long.
+    if (role_ == Role::alone && tile_columns_ < columns_)
+      tile_columns_ =
+          round_up(divide_up(columns_, divide_up(columns_, tile_columns_)), crossed_side);
   }
   // Whole vectors, so that loads can leave the values where they are.
   if (tile_rows_ > widest_lanes && tile_rows_ < rows_) tile_rows_ -= tile_rows_ % widest_lanes;

@@ -41,7 +41,7 @@ class AttentionKernels {
     Step narrow;
     Step wide;
     if (!is_wide(smallest(blueprint_, rows), smallest(blueprint_, matrices)))
-      narrow = flash(1, blueprint_.chip.tuned("attention_key_warps", 4),
+      narrow = flash(1, blueprint_.chip.tuned("attention_key_warps", 8),
                      blueprint_.chip.tuned("attention_keys", 16));
     if (is_wide(largest(blueprint_, rows), largest(blueprint_, matrices))) {
       wide = flash(blueprint_.chip.tuned("attention_warps", 4), 1, size_ > 128 ? 32 : 64);

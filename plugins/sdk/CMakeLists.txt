@@ -1,7 +1,7 @@
 # The graph compiler's shared half: lowering, fusion and memory planning.
 add_library(tenon-sdk STATIC
   accesses.cpp describe.cpp draft.cpp host.cpp layout.cpp memory.cpp prefetch.cpp
-  program.cpp schedule.cpp
+  program.cpp schedule.cpp twins.cpp
   fuse/fuse.cpp fuse/inline.cpp
   lower/attention.cpp lower/builder.cpp lower/elementwise.cpp lower/identities.cpp
   lower/images.cpp lower/indexing.cpp lower/lowering.cpp lower/matmul.cpp

@@ -135,6 +135,15 @@ void add_linear_blocks(Suite& suite) {
     const tn::Value x = layer_norm(tokens_in(s, 96), -1, 1e-5) * s.constant(TN_F32, {96});
     s.output(gelu(project(s, x + s.constant(TN_F32, {96}), TN_F32, 50, true)));
   });
+  suite.add("layers that repeat, or nearly", token_counts(), [](Sketch& s) {
+    tn::Value x = tokens_in(s);
+    for (int layer = 0; layer < 6; ++layer) {
+      const tn::Value h =
+          project(s, normed(s, x), layer == 3 ? TN_BF16 : TN_F16, model_width, true);
+      x = softmax(h * (layer == 4 ? h : x)) * (layer == 5 ? 3 : 2) + x;
+    }
+    s.output(x);
+  });
   suite.add("linear used twice", token_counts(), [](Sketch& s) {
     const tn::Value y = project(s, tokens_in(s, 64), TN_F32, 40);
     for (const tn::Value use : {y, relu(y), transpose(y) * 2, log_softmax(y)}) s.output(use);

@@ -56,13 +56,14 @@ void Queue::run_step(size_t index) {
   const Range range(schedule_.groups[index].label);
   const Prefetch& next = plan_.blueprint.prefetches[index];
   const auto matrix = [&](sdk::StorageId id) {
-    return id == sdk::no_storage ? nullptr : static_cast<const char*>(address({id}));
+    return id == sdk::no_storage ? nullptr : start_of(id);
   };
   upcoming_ = {{matrix(next.matrices[0]), matrix(next.matrices[1])},
                next.tiles,
                next.tile_bytes,
                next.bytes};
-  plan_.blueprint.steps[index](*this);
+  twin_ = &plan_.blueprint.twins[index];
+  plan_.blueprint.steps[twin_->original](*this);
 }
 
 int64_t Queue::operator()(const Size& size) const {
@@ -127,11 +128,15 @@ void Queue::call(const sdk::Custom& custom) {
 }
 
 void* Queue::address(const Place& place) const {
-  const sdk::Storage& storage = schedule_.storages[place.storage];
-  void* base = storage.role == sdk::Storage::Role::constant
-                   ? static_cast<const Constant*>(storage.constant)->address()
-                   : storage.address(run_);
-  return static_cast<char*>(base) + bytes_of(storage.type, place.offset);
+  return start_of(twin_->in_place_of(place.storage)) +
+         bytes_of(schedule_.storages[place.storage].type, place.offset);
+}
+
+char* Queue::start_of(sdk::StorageId id) const {
+  const sdk::Storage& storage = schedule_.storages[id];
+  return static_cast<char*>(storage.role == sdk::Storage::Role::constant
+                                ? static_cast<const Constant*>(storage.constant)->address()
+                                : storage.address(run_));
 }
 
 }  // namespace tenon::cuda

@@ -38,7 +38,8 @@ class Queue final : public Launcher {
   void start(const Function& function, const Kernel& kernel, int64_t blocks,
              std::span<const int64_t> numbers);
   void before_foreign_work();
-  void* address(const Place& place) const;
+  void* address(const Place& place) const;  // of the storage that the twin has in its place
+  char* start_of(sdk::StorageId id) const;
 
   LoadedBlueprint& plan_;
   const sdk::Schedule& schedule_ = plan_.blueprint.schedule;
@@ -46,7 +47,8 @@ class Queue final : public Launcher {
   CUstream stream_;
   Fault* fault_;
   const Function* stamp_ = nullptr;
-  u64* clock_ = nullptr;  // for the next kernel to fill in
+  u64* clock_ = nullptr;             // for the next kernel to fill in
+  const sdk::Twin* twin_ = nullptr;  // of the group that is being launched
   Upcoming upcoming_{};
   bool behind_own_kernel_ = false;
   int effort_ = 0;

@@ -8,9 +8,12 @@ Blueprint::Blueprint(const tn_part& part, Chip for_chip)
     : schedule(
           sdk::compile(part, {.guarded_loads = true, .dense_stores = true, .any_types = true})),
       chip(std::move(for_chip)) {
-  for (const sdk::Group& group : schedule.groups) {
-    steps.push_back(
-        std::visit([&](const auto& work) { return generate(*this, work); }, group.work));
+  twins = sdk::find_twins(schedule);
+  steps.resize(twins.size());
+  for (size_t i = 0; i < steps.size(); ++i) {
+    if (twins[i].original != i) continue;
+    steps[i] = std::visit([&](const auto& work) { return generate(*this, work); },
+                          schedule.groups[i].work);
   }
   prefetches = plan_prefetches(*this);
 }

@@ -4,7 +4,7 @@
 #include <functional>
 
 #include "plugins/cuda/plan/generate/chip.h"
-#include "plugins/sdk/schedule.h"
+#include "plugins/sdk/twins.h"
 
 namespace tenon::cuda {
 
@@ -81,7 +81,8 @@ struct Blueprint {
   sdk::Schedule schedule;  // with more storages, which name parts of the scratch memory
   Chip chip;
   std::vector<Kernel> kernels;
-  std::vector<Step> steps;           // one for each group
+  std::vector<sdk::Twin> twins;      // one for each group
+  std::vector<Step> steps;           // likewise, but empty for a group that repeats another
   std::vector<Prefetch> prefetches;  // likewise
   int64_t scratch_bytes = 0;         // after the schedule's temporaries
   int64_t ticket_count = 0;

@@ -312,8 +312,12 @@ struct TileProduct {
     __syncwarp();
 
     constexpr int together = quads >= 16 ? 1 : 16 / quads;
+    const auto is_wanted = [&](u32 block) {
+      return block <= last && !(keeps_own && block == division.block);
+    };
     TN_ROLLED
     for (u32 from = first; from <= last; from += together) {
+      if (together == 1 && !is_wanted(from)) continue;
       constexpr int batch = quads < 16 ? quads : 16;
       TN_UNROLL
       for (int done = 0; done < quads; done += batch) {
@@ -321,8 +325,9 @@ struct TileProduct {
         TN_UNROLL
         for (int i = 0; i < together * batch; ++i) {
           const u32 block = from + i / batch;
-          const bool wanted = block <= last && !(keeps_own && block == division.block);
-          loaded[i] = wanted ? __ldcg(part_of(block, start) + (done + i % batch) * 32) : float4{};
+          loaded[i] = together == 1 || is_wanted(block)
+                          ? __ldcg(part_of(block, start) + (done + i % batch) * 32)
+                          : float4{};
         }
         TN_UNROLL
         for (int i = 0; i < together * batch; ++i) add_quad(done + i % batch, loaded[i]);

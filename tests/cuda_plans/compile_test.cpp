@@ -99,7 +99,7 @@ TEST_F(Compiling, GroupsThatDifferOnlyInOffsetsShareAKernel) {
 }
 
 TEST_F(Compiling, CachesOfOtherLengthsShareTheirKernels) {
-  const tn::Device device = open("kernels-caches", 80);
+  const tn::Device device = open("kernels-caches", 90);
   const auto files_after_planning = [&](int64_t length) {
     const tn::Graph graph;
     const tn::Value row = graph.input("row", tn::f32, {1, 2, 64});

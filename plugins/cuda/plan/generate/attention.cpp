@@ -133,9 +133,9 @@ class AttentionKernels {
     const bool splits_keys = row_warps == 1;
     const int64_t tiles =
         ceil_div(largest(blueprint_, attention_.keys.shape[1]), key_warps * warp_keys);
-    const int stages =
-        chip.tuned("attention_stages",
-                   splits_keys && tiles > 32 && 3 * stage_bytes() <= chip.shared_bytes / 2 ? 3 : 2);
+    const int stages = chip.tuned(
+        "attention_stages",
+        splits_keys && tiles >= 32 && 3 * stage_bytes() <= chip.shared_bytes / 2 ? 3 : 2);
     const int64_t block_rows = row_warps * 16;
     const auto shared_bytes =
         static_cast<int>(std::max(stages * stage_bytes(), key_warps * block_rows * part_bytes));

@@ -33,17 +33,21 @@ std::vector<Scenario> full_size_scenarios() {
   const std::vector<Runs> steps{sweep("n", {1, 16, 33, 512}), sweep("n", {2, 4, 7})};
   for (const tn_type type : {TN_Q4_K, TN_Q4_0, TN_F16}) {
     const std::string name = tn_type_name(type);
-    add(name + " queries, keys and values", steps, [=](Sketch& s) {
+    const auto projections = [=](Sketch& s, bool halves) {
       SampledRows tokens(s);
       const tn::Value x = normalised(s, tokens);
       const tn::Value positions = tokens.input(TN_I32, {}, counting(0));
       const auto heads = [&](tn_type of, int64_t count) {
         return reshape(projected(s, x, of, count * 128), {x.dim(0), count, 128});
       };
-      tokens.output(rope(heads(type, 32), positions));
-      tokens.output(cast(rope(heads(type, 8), positions), TN_F16));
+      tokens.output(rope(heads(type, 32), positions, {.halves = halves}));
+      tokens.output(cast(rope(heads(type, 8), positions, {.halves = halves}), TN_F16));
       tokens.output(cast(heads(type == TN_Q4_K ? TN_Q6_K : type, 8), TN_F16));
-    });
+    };
+    add(name + " queries, keys and values", steps, [=](Sketch& s) { projections(s, false); });
+    // Here the sections of one kernel have different numbers of streams.
+    add(name + " queries, keys and values, turned by halves", {sweep("n", {1, 3, 16, 32})},
+        [=](Sketch& s) { projections(s, true); });
     add(name + " gate", steps, [=](Sketch& s) {
       SampledRows tokens(s);
       const tn::Value x = normalised(s, tokens);

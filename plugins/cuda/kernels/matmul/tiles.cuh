@@ -268,10 +268,11 @@ struct TileProduct {
   }
 
   // Where a block leaves this warp's sums of a shared piece. It shares at most its first and last.
+  // Sections differ in their streams, so every slot has room for two.
   TN_INLINE float4* part_of(u32 block, u32 piece_start) const {
     const i64 slot = (first_block + block) * 2 + (block * division.share < piece_start ? 1 : 0);
     return reinterpret_cast<float4*>(a.scratch + a.numbers[2]) +
-           (slot * C::warps + warp) * (streams * tokens * 4) + lane_id();
+           (slot * C::warps + warp) * (2 * tokens * 4) + lane_id();
   }
 
   // Whether this warp is the last of those that share the piece; then its sums become the totals.

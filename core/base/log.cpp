@@ -1,11 +1,9 @@
-#include <mutex>
-
 #include "core/base/boundary.h"
+#include "core/base/process.h"
 
 namespace tenon::core {
 namespace {
 
-std::recursive_mutex log_mutex;  // recursive, since the callback may call Tenon
 tn_log_fn log_function = nullptr;
 void* log_user = nullptr;
 

@@ -3,14 +3,25 @@
 #include <pthread.h>
 #include <tenon/base.h>
 
+#include <memory>
+
 namespace tenon::core {
 
 uint32_t fork_depth = 0;
+std::recursive_mutex runtime_mutex;
+std::recursive_mutex log_mutex;
 
 namespace {
 
-[[gnu::constructor]] void count_forks() {
-  pthread_atfork(nullptr, nullptr, [] { ++fork_depth; });
+// A child's thread does not own its parent's locks, so it makes them anew.
+void begin_child() {
+  ++fork_depth;
+  std::construct_at(&runtime_mutex);
+  std::construct_at(&log_mutex);
+}
+
+[[gnu::constructor]] void watch_forks() {
+  pthread_atfork([] { runtime_mutex.lock(); }, [] { runtime_mutex.unlock(); }, begin_child);
 }
 
 }  // namespace

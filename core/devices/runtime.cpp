@@ -20,6 +20,7 @@ tn_runtime::tn_runtime(const std::vector<std::string>& search) {
 
 tn_runtime& tn_runtime::or_default(tn_runtime* runtime) {
   if (runtime != nullptr) return *runtime;
+  const std::lock_guard lock(tenon::core::runtime_mutex);
   // Never destroyed: the app's static objects may outlive it, and no driver call is safe at exit.
   static auto* const default_runtime = new tn_runtime(loader::default_directories());
   return *default_runtime;
@@ -40,14 +41,14 @@ void tn_runtime::start(const std::string& name) {
 }
 
 void tn_runtime::load_plugin(const std::string& path) {
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard lock(tenon::core::runtime_mutex);
   const Backend& backend = backends_.emplace_back(loader::absolute_path(path));
   start(backend.name);
   if (!backend.started) fail(backend.problem.status, backend.path, ": ", backend.problem.message);
 }
 
 std::vector<const Backend*> tn_runtime::report() {
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard lock(tenon::core::runtime_mutex);
   std::vector<const Backend*> all;
   for (const Backend& backend : backends_) {
     if (backend.waiting()) start(backend.name);
@@ -116,7 +117,7 @@ const Hardware& tn_runtime::best() {
 }
 
 const void* tn_runtime::extension(const std::string& backend, const char* name) {
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard lock(tenon::core::runtime_mutex);
   const auto named = [&](const Backend& one) { return one.has_table() && one.name == backend; };
   // A compiler needs no driver, so one is started only to choose between namesakes.
   if (std::ranges::count_if(backends_, named) > 1) start(backend);
@@ -131,7 +132,7 @@ const void* tn_runtime::extension(const std::string& backend, const char* name) 
 }
 
 Ref<tn_device> tn_runtime::open(const char* id, const std::string& options) {
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard lock(tenon::core::runtime_mutex);
   const Hardware& wanted = id != nullptr ? find(id) : best();
   for (tn_device* device : open_devices_) {
     if (&device->hardware == &wanted && device->options == options && !device->origin.inherited() &&
@@ -146,7 +147,7 @@ Ref<tn_device> tn_runtime::open(const char* id, const std::string& options) {
 }
 
 void tn_runtime::forget(const tn_device* device) {
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard lock(tenon::core::runtime_mutex);
   std::erase(open_devices_, device);
 }
 

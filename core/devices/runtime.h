@@ -2,7 +2,6 @@
 // never starts a GPU's driver.
 #pragma once
 
-#include <mutex>
 #include <vector>
 
 #include "core/base/object.h"
@@ -35,7 +34,6 @@ struct tn_runtime : tenon::core::Counted<tn_runtime> {
   const Hardware& best();
   std::string what_was_found();
 
-  std::recursive_mutex mutex_;  // recursive, since the log callback may look at the runtime
   std::deque<Backend> backends_;
   std::vector<tn_device*> open_devices_;
 };

@@ -1,6 +1,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <thread>
+
 #include "tests/core/support.h"
 
 namespace {
@@ -66,6 +68,23 @@ TEST_F(Devices, AForkedChildGetsErrorsAndCanOpenItsOwn) {
   int status = -1;
   waitpid(child, &status, 0);
   EXPECT_EQ(status, 0);
+}
+
+TEST_F(Devices, AChildCanOpenOneWhateverOtherThreadsWereDoing) {
+  const std::jthread busy([&](const std::stop_token& stop) {
+    for (uint32_t count = 0; !stop.stop_requested();)
+      tn_runtime_device_count(runtime.get(), &count);
+  });
+  for (int attempt = 0; attempt < 20; ++attempt) {
+    const pid_t child = fork();
+    if (child == 0) {
+      alarm(20);  // ends a child that waits for a lock
+      _exit(tn::Device::open("example:0", {}, runtime) ? 0 : 1);
+    }
+    int status = -1;
+    waitpid(child, &status, 0);
+    ASSERT_EQ(status, 0);
+  }
 }
 
 }  // namespace

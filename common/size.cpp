@@ -10,6 +10,10 @@
 namespace tenon {
 namespace {
 
+// Far above what shapes need. Products could otherwise grow without end.
+constexpr size_t most_terms = 4096;
+constexpr size_t most_factors = 64;
+
 [[noreturn]] void overflow() { fail(TN_INVALID_ARGUMENT, "a size does not fit in 64 bits"); }
 
 int64_t plus(int64_t a, int64_t b) {
@@ -111,9 +115,15 @@ Size operator*(const Size& a, const Size& b) {
   }
   if (a == 1 || b == 1) return a == 1 ? b : a;
   Terms result;
+  const Terms lefts = a.terms();
   const Terms rights = b.terms();
-  for (const Term& left : a.terms()) {
+  for (const Term& left : lefts) {
     for (const Term& right : rights) {
+      if (lefts.size() * rights.size() > most_terms ||
+          left.symbols.size() + right.symbols.size() > most_factors) {
+        fail(TN_UNSUPPORTED, "a product of sizes can have at most ", most_terms, " terms, of ",
+             most_factors, " symbols each");
+      }
       Term term{{}, times(left.coefficient, right.coefficient)};
       std::ranges::merge(left.symbols, right.symbols, std::back_inserter(term.symbols));
       add(result, term);

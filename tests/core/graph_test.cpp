@@ -124,6 +124,19 @@ TEST_F(Graphs, SymbolsHaveArithmeticOfTheirOwn) {
   EXPECT_INVALID("do not broadcast", x + graph.fill(tn::f32, {m, 6}, 0));
 }
 
+TEST_F(Graphs, ProductsOfSizesStopGrowing) {
+  for (const int symbols : {1, 12}) {
+    const tn::Graph graph;
+    tn::Dim size = 0;
+    for (int i = 0; i < symbols; ++i)
+      size = graph.dim_add(size, graph.symbol("n" + std::to_string(i), 1));
+    const auto square = [&] {
+      for (int i = 0; i < 40; ++i) size = graph.dim_mul(size, size);
+    };
+    EXPECT_TRUE(fails_with(square, TN_UNSUPPORTED, "at most 4096 terms"));
+  }
+}
+
 TEST_F(Graphs, ASupersededVersionOfStateCannotBeUsed) {
   const tn::Graph graph;
   const tn::Tensor tensor = counting(cpu, {2, 4});

@@ -23,7 +23,7 @@ void declare_shared(Options& options, Context& context) {
       .suggest = device_ids;
   options.add("--device-options", context.device_options, "The device's own settings")
       .value("KEY=VALUE,...");
-  options.add("-t,--threads", context.threads, "CPU threads (default: all that are allowed)")
+  options.add("-t,--threads", context.threads, "CPU threads (default: one for each allowed core)")
       .range(1);
   options.flag("--verbose", context.verbose, "Show the libraries' log on stderr");
 }

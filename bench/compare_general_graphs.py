@@ -51,13 +51,19 @@ def run_and_wait(graph: Graph, inputs: list[Tensor]) -> None:
 
 
 def torch_times(name: str, seconds: float) -> list[float]:
-    """Eager, and compiled."""
+    """Eager, compiled, and compiled to a CUDA graph that reads the inputs in place."""
     graph, shapes = GRAPHS[name]
     dtype = torch.float16 if name in ("lora-merge", "gemm-f16") else torch.float32
     inputs = [0.1 * torch.randn(shape, dtype=dtype, device="cuda") for shape in shapes]
     torch.backends.cuda.matmul.allow_tf32 = name == "gemm-tf32"
-    forms = (graph, torch.compile(graph))
-    return [median_us(partial(run_and_wait, form, inputs), seconds) for form in forms]
+    for tensor in inputs:
+        torch._dynamo.mark_static_address(tensor)
+    times = []
+    for form in (graph, torch.compile(graph), torch.compile(graph, mode="reduce-overhead")):
+        for _ in range(3):  # to compile, and to record
+            run_and_wait(form, inputs)
+        times.append(median_us(partial(run_and_wait, form, inputs), seconds))
+    return times
 
 
 def main() -> None:
@@ -65,11 +71,13 @@ def main() -> None:
     parser.add_argument("program", help="the path of tenon")
     command = [parser.parse_args().program, "bench", "--graphs", "--device", "cuda", "--json"]
     rows = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
-    print(f"{'graph':12}{'Tenon us':>10}{'GB/s':>8}{'eager us':>10}{'compiled':>10}{'ratio':>8}")
+    titles = ("Tenon us", "eager", "compiled", "replayed", "ratio", "GB/s")
+    print(f"{'graph':12}" + "".join(f"{title:>10}" for title in titles))
     for row in rows:
-        ours, (eager, compiled) = row["median_us"], torch_times(row["name"], SECONDS_FOR_EACH)
-        figures = f"{ours:10.1f}{row['gb_per_s']:8.0f}{eager:10.1f}{compiled:10.1f}"
-        print(f"{row['name']:12}{figures}{min(eager, compiled) / ours:8.2f}", flush=True)
+        ours, theirs = row["median_us"], torch_times(row["name"], SECONDS_FOR_EACH)
+        times = "".join(f"{time:10.1f}" for time in (ours, *theirs))
+        ratio = min(theirs) / ours
+        print(f"{row['name']:12}{times}{ratio:10.2f}{row['gb_per_s']:10.0f}", flush=True)
 
 
 if __name__ == "__main__":

@@ -86,6 +86,8 @@ void add_convolutions(Suite& suite) {
        {.stride = 8, .padding = 11, .output_padding = 7, .groups = 2}},
       {"patches", {16, 5, 4}, {16, 3, 4, 4}, {.stride = 4}},
       {"whole strides on one axis", {4, 5, 6}, {4, 3, 3, 6}, {.stride = {2, 3}, .padding = {1, 4}}},
+      {"signal, overlapping", {3, 41}, {3, 4, 7}, {.stride = 3, .padding = 4, .output_padding = 2}},
+      {"overlapping", {4, 3, 34}, {4, 5, 4, 3}, {.stride = 2, .padding = {0, 1}, .groups = 2}},
       {"pointwise", {20, 5, 5}, {20, 18, 1, 1}},
       {"wide", {48, 8, 8}, {48, 32, 3, 3}, {.stride = 2, .padding = 1, .output_padding = 1}},
       {"dilated", {3, 6, 5}, {3, 5, 5, 4}, {.stride = {4, 3}, .padding = 2, .dilation = {6, 2}}},

@@ -206,66 +206,78 @@ void correlate_phases(Lowering& in, const std::vector<Phases>& chosen, const Vie
   in.copy(places, result);
 }
 
-// Two products that fill alternate elements of a row would each write all of its memory. So each
-// phase of the last axis gets a stretch of the row to itself, and a last pass interleaves them.
-class Stretches {
- public:
-  explicit Stretches(const Lowering& in)
-      : stride_(in.integers(TN_ATTR_STRIDES).back()),
-        padding_(in.integers(TN_ATTR_PADDING).back()),
-        length_((in.shape().back().constant() - 1 + padding_) / stride_ + 1) {}
-
-  void place(Phases& phases) const {
-    phases.first_result = phases.first_tap * length_ + (phases.first_result + padding_) / stride_;
-    phases.last_result = stride_ * length_ - 1;
-    phases.window_step = 1;
-    phases.phase_step = length_;
+// Calls correlate_phases() for each way to choose among the phases of each axis.
+void correlate_all(Lowering& in, const std::vector<std::vector<Phases>>& axes, const View& output,
+                   const std::vector<Phases>& chosen = {}) {
+  if (chosen.size() == axes.size()) return correlate_phases(in, chosen, output);
+  for (const Phases& phases : axes[chosen.size()]) {
+    std::vector<Phases> longer = chosen;
+    longer.push_back(phases);
+    correlate_all(in, axes, output, longer);
   }
+}
 
-  View interleaved(Lowering& in, View rows) const {
-    Builder b = in.program(in.shape());
-    const Register place = b.add(b.position(std::ssize(in.shape()) - 1), b.integer(padding_));
-    const Register window = b.div(place, b.integer(stride_));
-    const Register phase = b.sub(place, b.mul(window, b.integer(stride_)));
-    const Register at = b.add(b.mul(phase, b.integer(length_)), window);
-    rows.shape.back() = 1;
-    return in.yield(b, b.load(rows, Builder::Index{at, 1, stride_ * length_}));
+// Products that fill alternate elements of the output would each write all of its memory. So each
+// phase gets a dense plane of its own, and a last pass interleaves them. Without dilation or gaps,
+// window w of phase p yields the result w * stride + p - padding.
+View convolve_into_planes(Lowering& in, std::vector<std::vector<Phases>> axes) {
+  const auto strides = in.integers(TN_ATTR_STRIDES), padding = in.integers(TN_ATTR_PADDING);
+  int64_t elements = 1;
+  for (size_t i = axes.size(); i-- > 0;) {
+    int64_t windows = (in.shape()[2 + i].constant() - 1 + padding[i]) / strides[i] + 1;
+    if (elements == 1 && windows > 32) windows = (windows + 3) / 4 * 4;  // for whole vectors
+    for (Phases& phases : axes[i]) {
+      phases.sweep.first = 1 - phases.sweep.kernel;
+      phases.sweep.outputs = windows;
+      phases.window_step = elements;
+    }
+    elements *= windows;
   }
-
- private:
-  int64_t stride_, padding_, length_;
-};
+  Builder b = in.program(in.shape());
+  Register at = b.integer(0);
+  for (size_t i = axes.size(); i-- > 0;) {
+    for (Phases& phases : axes[i]) {
+      phases.first_result = phases.first_tap * elements;
+      phases.phase_step = elements;
+    }
+    const Register place = b.add(b.position(static_cast<int64_t>(2 + i)), b.integer(padding[i]));
+    const Register window = b.div(place, b.integer(strides[i]));
+    const Register phase = b.sub(place, b.mul(window, b.integer(strides[i])));
+    at = b.add(at, b.mul(window, b.integer(axes[i][0].window_step)));
+    at = b.add(at, b.mul(phase, b.integer(elements)));
+    elements *= strides[i];
+  }
+  View planes = in.temporary(TN_F32, {in.shape()[0], in.shape()[1], elements});
+  planes.shape.resize(2);
+  planes.shape.resize(in.shape().size(), 1);
+  planes.layout.strides.resize(in.shape().size(), 1);
+  correlate_all(in, axes, planes);
+  return in.yield(b, b.load(planes, Builder::Index{at, 1, elements}));
+}
 
 View convolve_transposed(Lowering& in) {
-  std::vector<std::vector<Phases>> choices(1);
+  std::vector<std::vector<Phases>> axes;
   Shape whole = in.shape(), before;
-  bool has_gaps = false;
-  std::optional<Stretches> stretches;
+  bool has_gaps = false, dilates = false;
   for (size_t i = 0; i < in.shape().size() - 2; ++i) {
     int64_t first = 0, last = in.shape()[2 + i].constant() - 1, count = 0;
-    std::vector<std::vector<Phases>> longer;
-    std::vector<Phases> all = phases_of(in, i);
-    if (in.abilities().dense_stores && i + 3 == in.shape().size() && all.size() > 1 &&
-        in.integers(TN_ATTR_DILATION)[i] == 1)
-      stretches.emplace(in);
-    for (Phases& phases : all) {
-      if (stretches) stretches->place(phases);
+    for (const Phases& phases : axes.emplace_back(phases_of(in, i))) {
       first = std::min(first, phases.first_result);
       last = std::max(last, phases.last_result);
       count += phases.count;
-      for (const std::vector<Phases>& chosen : choices)
-        longer.emplace_back(chosen).push_back(phases);
     }
-    choices = std::move(longer);
     has_gaps = has_gaps || count < in.integers(TN_ATTR_STRIDES)[i];
+    dilates = dilates || in.integers(TN_ATTR_DILATION)[i] > 1;
     whole[2 + i] = last - first + 1;
     before.emplace_back(-first);
   }
+  if (in.abilities().dense_stores && axes.back().size() > 1 && !has_gaps && !dilates)
+    return convolve_into_planes(in, axes);
   View output = has_gaps ? in.filled(TN_F32, whole, 0) : in.temporary(TN_F32, whole);
   for (size_t i = 0; i < before.size(); ++i)
     output = narrowed(output, 2 + i, before[i], in.shape()[2 + i]);
-  for (const std::vector<Phases>& chosen : choices) correlate_phases(in, chosen, output);
-  return stretches ? stretches->interleaved(in, output) : output;
+  correlate_all(in, axes, output);
+  return output;
 }
 
 // The two source indices around an output's place on one axis, and the share of the second.

@@ -139,13 +139,12 @@ class AttentionKernels {
     const int64_t block_rows = row_warps * 16;
     const auto shared_bytes =
         static_cast<int>(std::max(stages * stage_bytes(), key_warps * block_rows * part_bytes));
-    const KernelId kernel =
-        described("attention/flash.cuh")
-            .finish({row_warps * key_warps * 32, shared_bytes,
-                     static_cast<int>(chip.tuned(
-                         "attention_per_sm", size_ <= 128 && row_warps * key_warps <= 4 ? 3 : 1))},
-                    fmt::format("FlashAttention<S, {}, {}, {}, {}>{{a}}.run();", row_warps,
-                                key_warps, warp_keys, stages));
+    int blocks_per_sm = size_ <= 128 && row_warps * key_warps <= 4 ? 3 : 1;
+    if (size_ <= 64 && row_warps == 4) blocks_per_sm = 4;
+    const KernelId kernel = described("attention/flash.cuh")
+                                .finish({row_warps * key_warps * 32, shared_bytes, blocks_per_sm},
+                                        fmt::format("FlashAttention<S, {}, {}, {}, {}>{{a}}.run();",
+                                                    row_warps, key_warps, warp_keys, stages));
 
     const int64_t most_blocks = splits_keys ? chip.sm_count * chip.tuned("attention_blocks", 1) : 0;
     const int64_t most_splits = std::min(tiles, chip.tuned("attention_splits", 32));

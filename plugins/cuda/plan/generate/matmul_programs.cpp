@@ -148,7 +148,12 @@ struct ProgramProduct {
     write_operand(out, "W", weights_program(blueprint, matmul, weight));
     out.line("}};");
     int width = widest_span(epilogue, 4, down);
-    while (down && !matmul.rows.multiple_of(width)) width /= 2;
+    // Lanes that cannot store a vector each had better store neighbours.
+    const sdk::Instruction* store = main_access(blueprint, epilogue, sdk::Instruction::Kind::store);
+    while (
+        down && width > 1 &&
+        !(matmul.rows.multiple_of(width) && moves_vectors(*store, epilogue.outer_rank - 1, width)))
+      width /= 2;
     write_program(out, "Epilogue", epilogue, width, down);
     out.line("static constexpr bool w_settled = {};",
              !matmul.experts && out.is_settled(weight.storage));

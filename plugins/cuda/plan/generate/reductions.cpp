@@ -32,8 +32,9 @@ TeamShape team_for(const Blueprint& blueprint, const sdk::Program& program) {
   const int full = large ? full_span(blueprint, program, down) : 4;
   if (down) {
     int width = large && rows >= 32 * full ? widest_span(program, full, true) : 1;
+    // Windows cannot load vectors. Two to a thread share some work, and more scatter the loads.
     if (!moves_vectors(*load, program.outer_rank - 1, width))
-      width = widest_span(program, large ? blueprint.chip.tuned("window_width", 2) : 1, true);
+      width = widest_span(program, large ? 2 : 1, true);
     const bool enough_rows = rows / width >= all_threads / 4 && columns <= 64;
     return {width, enough_rows ? 1 : power_of_two(columns / 8, 1, 8), true};
   }
@@ -52,8 +53,7 @@ Step reduce_in_pieces(Blueprint& blueprint, const sdk::Program& program, const T
       out.finish({team.threads()}, fmt::format("reduce_pieces<P, {}>(a);", team.type()));
   const Size rows = program.rows();
   const Size columns = program.columns();
-  const int64_t wanted_blocks =
-      blueprint.chip.sm_count * blueprint.chip.tuned("piece_threads", 1024) / team.threads();
+  const int64_t wanted_blocks = blueprint.chip.sm_count * 1024 / team.threads();
   const auto fewest_pieces = [=](int64_t length) {
     return ceil_div(length, team.members * longest_chain);
   };

@@ -29,7 +29,8 @@ endif()
 set(TENON_SANITIZE "" CACHE STRING "Sanitizers to build with, as in -fsanitize=")
 if(TENON_SANITIZE)
   add_compile_options(-fsanitize=${TENON_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
-  add_link_options(-fsanitize=${TENON_SANITIZE})
+  # A program in C must bring the sanitizers' C++ half too, for the libraries.
+  add_link_options(-fsanitize=${TENON_SANITIZE} $<$<LINK_LANG_AND_ID:C,Clang>:--driver-mode=g++>)
 endif()
 
 # The build tree has the shape of an installation, so plugins are found the same way in both.

@@ -47,6 +47,9 @@ build() {
 
 # build_sanitized DIRECTORY SANITIZERS TARGETS... It uses Clang, which has libFuzzer.
 build_sanitized() {
+  # Clang 14 guesses the size of a plugin's thread-local storage, and its leak check then crashes.
+  export ASAN_OPTIONS=intercept_tls_get_addr=0:allocator_may_return_null=1 UBSAN_OPTIONS=print_stacktrace=1
+  export LSAN_OPTIONS="suppressions='$PWD/tests/foreign_leaks.txt':print_suppressions=0"
   install_packages "${build_packages[@]}" "${test_packages[@]}" "${sanitizer_packages[@]}"
   CC=clang CXX=clang++ configure "$1" -DTENON_SANITIZE="$2" -DCMAKE_BUILD_TYPE=None \
     -DCMAKE_CXX_FLAGS='-O1 -gline-tables-only -D_GLIBCXX_ASSERTIONS'

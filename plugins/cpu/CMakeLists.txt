@@ -13,6 +13,9 @@ tenon_add_plugin(cpu
 add_library(tenon-cpu-threads STATIC threads/limits.cpp threads/pool.cpp)
 target_link_libraries(tenon-cpu-threads PUBLIC tenon-common Threads::Threads)
 target_link_libraries(tenon-cpu PRIVATE tenon-sdk tenon-cpu-threads)
+if(TENON_SANITIZE OR CMAKE_BUILD_TYPE STREQUAL Debug)  # for Highway's assertions
+  target_link_libraries(tenon-cpu PRIVATE hwy)
+endif()
 
 # Compiles kernels for one instruction set, into the namespace tenon::cpu::NAME. Highway enables the
 # instructions function by function, so the standard library's inline code stays portable.

@@ -35,7 +35,7 @@ add_dependencies(test-cuda tenon-cuda tenon-cpu tenon-cli tenon-example mock-dri
 
 # A program of the runtime API's, which only nvcc can build.
 find_program(TENON_NVCC nvcc HINTS ${TENON_CUDA_INCLUDE_DIR}/../bin)
-if(TENON_NVCC)
+if(TENON_NVCC AND NOT TENON_SANITIZE)
   set(program ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/test-cuda-runtime-api)
   add_custom_command(OUTPUT ${program}
     COMMAND ${TENON_NVCC} -arch=sm_75 -allow-unsupported-compiler -I${PROJECT_SOURCE_DIR}/abi/include

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <random>
 #include <tenon/tenon.hpp>
 
 #include "tests/fuzz/harness.h"
@@ -11,7 +10,6 @@
 namespace tenon::fuzz {
 namespace {
 
-constexpr int most_calls = 12;
 constexpr uint64_t most_bytes_to_run = 1 << 18;
 constexpr tn_type all_types[] = {TN_F32,   TN_I32,    TN_F16,   TN_BOOL, TN_BF16, TN_I8,
                                  TN_U8,    TN_I64,    TN_Q4_0,  TN_Q4_1, TN_Q5_0, TN_Q5_1,
@@ -41,7 +39,7 @@ class Session {
   explicit Session(std::string_view input) : rest_(input) {}
 
   // Makes the input's calls, and returns whether all of them succeeded.
-  bool build();
+  bool build(int most_calls);
 
   void plan_and_run() {
     if (latest_ == nullptr) return;
@@ -125,6 +123,7 @@ class Session {
   const char* take(const char*) { return one_of(std::array{"a", "b", "\"\\\n{%s}", ""}); }
   tn_graph* take(tn_graph*) { return graph_.get(); }
 
+  const tn_value* take(const tn_value*) { return take(latest_); }
   tn_value* take(tn_value*) {
     const uint8_t choice = byte();
     if (choice >= 128 || values_.empty()) return leaf(choice % 4);
@@ -237,7 +236,7 @@ constexpr auto calls = calls_of<
     tn_assign_view, tn_matmul, tn_matmul_tf32, tn_linear, tn_matmul_indexed, tn_attention, tn_rope,
     tn_conv, tn_conv_transpose, tn_max_pool, tn_mean_pool, tn_resize>;
 
-bool Session::build() {
+bool Session::build(int most_calls) {
   bool all_succeeded = true;
   for (int i = 0; i < most_calls && !rest_.empty(); ++i) {
     one_of(calls)(*this);
@@ -251,30 +250,54 @@ bool Session::build() {
 
 }  // namespace
 
-// For each call, the first arguments that it takes among random ones.
+// Each call with the first of these lists of arguments that it takes.
 std::vector<std::string> seeds() {
+  const auto bytes = [](auto... numbers) { return std::string{static_cast<char>(numbers)...}; };
+  // Constants, by their places in leaf()'s shapes and in all_types.
+  const std::string ids = bytes(130, 0, 1), id_matrix = bytes(130, 1, 1),
+                    flags = bytes(130, 1, 171);
+  const std::string matrix = bytes(130, 1, 0), cube = bytes(130, 2, 0), rows = bytes(130, 15, 0);
+  const std::string state = bytes(131, 1, 0), two_twos = bytes(2, 2, 2), f32 = bytes(4);
+  const std::string lists[] = {cube + cube + cube,
+                               cube + cube + id_matrix,
+                               cube + cube,
+                               cube + ids,
+                               cube + bytes(1, 2),
+                               cube + bytes(3, 3) + bytes(3, 4, 5),
+                               cube + bytes(3, 3, 1, 1, 1),
+                               cube + bytes(2, 2, 4),
+                               cube + bytes(2, 0, 1, 1),
+                               cube + bytes(2, 1),
+                               cube + bytes(2),
+                               matrix + bytes(2) + two_twos,
+                               matrix + id_matrix + bytes(3),
+                               matrix + id_matrix + matrix + bytes(3),
+                               flags + matrix + matrix,
+                               rows + bytes(197) + rows,
+                               state + matrix,
+                               state + matrix + bytes(2, 2, 1),
+                               state + ids + matrix,
+                               f32 + bytes(2),
+                               bytes(0) + f32 + bytes(2) + two_twos,
+                               bytes(1, 1),
+                               bytes(0) + cube,
+                               cube};
   std::vector<std::string> all;
-  std::minstd_rand random;
   for (size_t number = 0; number < calls.size(); ++number) {
-    std::string seed;
-    for (bool taken = false; !taken;) {
-      seed.assign(1, static_cast<char>(number));
-      std::generate_n(std::back_inserter(seed), random() % 24, [&] { return random() >> 8; });
-      try {
-        taken = accepts(seed);
-      } catch (const tn::Error&) {
-      }
-    }
-    all.push_back(seed);
+    const auto* taken = std::find_if(
+        std::begin(lists), std::end(lists),
+        [&](const std::string& list) { return Session(bytes(number) + list).build(1); });
+    demand(taken != std::end(lists), "each call has a seed");
+    all.push_back(bytes(number) + *taken);
   }
   return all;
 }
 
 bool accepts(std::string_view input) {
   Session session(input);
-  const bool built = session.build();
+  session.build(12);
   session.plan_and_run();
-  return built;
+  return true;
 }
 
 }  // namespace tenon::fuzz

@@ -25,14 +25,25 @@ CUresult answer(T* out, Value value) {
   return CUDA_SUCCESS;
 }
 
+// As with the real driver, what a ruined context leaves behind is no leak of the process's.
+std::array<std::atomic<void*>, 256> blocks;
+
+void replace_block(void* from, void* to) {
+  for (std::atomic<void*>& block : blocks) {
+    if (void* expected = from; block.compare_exchange_strong(expected, to)) return;
+  }
+}
+
 CUresult allocate(CUdeviceptr* out, size_t bytes) {
   if (bytes > mock.capacity - mock.allocated) return CUDA_ERROR_OUT_OF_MEMORY;
   void* address = memalign(256, bytes);
+  replace_block(nullptr, address);
   mock.allocated += malloc_usable_size(address);
   return answer(out, address);
 }
 
 CUresult deallocate(void* address) {
+  replace_block(address, nullptr);
   mock.allocated -= malloc_usable_size(address);
   std::free(address);
   return CUDA_SUCCESS;

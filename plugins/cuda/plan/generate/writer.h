@@ -25,7 +25,8 @@ class Writer {
 
   template <class... Args>
   void line(fmt::format_string<Args...> format, Args&&... args) {
-    fmt::format_to(std::back_inserter(text_), format, std::forward<Args>(args)...);
+    // Not format_to(), which Clang cannot link against a libfmt that GCC built.
+    text_ += fmt::format(format, std::forward<Args>(args)...);
     text_ += '\n';
   }
 

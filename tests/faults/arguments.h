@@ -30,6 +30,11 @@ class Arguments {
   Arguments(tn::Device home, tn::Device foreign)
       : home_(std::move(home)), foreign_(std::move(foreign)) {}
 
+  // What a call made may use its arguments until it ends.
+  ~Arguments() {
+    while (!kept_.empty()) kept_.pop_back();
+  }
+
   template <class T>
   T make(const std::string& name, Spoil spoil) {
     name_ = name;

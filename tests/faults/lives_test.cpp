@@ -146,6 +146,14 @@ TEST_F(Faults, RunningOutOfDeviceMemoryLeavesTheDeviceUsable) {
   EXPECT_EQ(tn::compute(small, gpu, {})["y"].read<float>(), Floats{6});
 }
 
+TEST_F(Faults, AConvolutionWithTooManyWindowsIsRefused) {
+  const tn::Graph graph;
+  const int64_t length = int64_t{1} << 40;
+  graph.output("y", conv(graph.input("x", tn::f32, {1, 2, 2 * length}),
+                         graph.input("w", tn::f32, {2, 2, length})));
+  EXPECT_INVALID("64 bits", tn::Plan(graph, cpu));
+}
+
 TEST_F(Faults, ARunAllocatesNothing) {
   const tn::Graph graph;
   const tn::Value x = graph.input("x", tn::f32, {graph.symbol("n", 8)});

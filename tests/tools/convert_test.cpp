@@ -189,6 +189,10 @@ TEST_P(Converting, ReadsSentencePieceInBothForms) {
 TEST_P(Converting, RefusesByNameWhatItCannotHonour) {
   EXPECT_TRUE(
       refuses([](SavedModel& m) { m.tokenizer = nullptr; }, {"no tokenizer.json", "--no-vocab"}));
+  for (const double id : {1.5, 6e39}) {
+    EXPECT_TRUE(refuses([&](SavedModel& m) { m.tokenizer["model"]["vocab"]["a"] = id; },
+                        {"a is", "whole number"}));
+  }
   EXPECT_TRUE(refuses([](SavedModel& m) { m.config["model_type"] = "mamba"; }, {"'mamba'"}));
   EXPECT_TRUE(
       refuses([](SavedModel& m) { m.config["hidden_act"] = "relu"; }, {"hidden_act", "relu"}));

@@ -47,6 +47,13 @@ std::vector<Settings> Settings::members() const {
   return all;
 }
 
+// The library would cut a fraction off, and wrap a number that is too large.
+void Settings::check_whole() const {
+  const double number = value_->is_number() ? value_->get<double>() : 0;
+  if (number == std::floor(number) && std::abs(number) < 0x1p53) return;
+  refuse(path(), "{} is {}, but must be a whole number of at most 15 digits", key_, number);
+}
+
 uint32_t Settings::count() const {
   const auto number = get<double>();
   if (number < 1 || number > 1 << 24 || number != std::floor(number)) {

@@ -38,6 +38,7 @@ class Settings {
 
   template <class T>
   T get() const {
+    if constexpr (std::is_same_v<T, int64_t>) check_whole();
     try {
       return value_->get<T>();
     } catch (const nlohmann::json::exception&) {
@@ -57,6 +58,8 @@ class Settings {
   [[noreturn]] void refuse_as_unsupported() const;
 
  private:
+  void check_whole() const;
+
   struct Document {
     std::string path;
     nlohmann::json root;

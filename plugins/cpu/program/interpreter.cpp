@@ -384,7 +384,9 @@ Interpreter::Interpreter(const sdk::Program& program, const Setup& setup, Role r
   }
   const int64_t largest_tile =
       role == Role::alone && !steps_.fills_buffers ? streaming_tile : crossed_tile;
-  capacity_ = round_up(std::max(std::min(rows * columns, largest_tile), kept), widest_lanes);
+  // A convolution's windows are in no graph, so nothing has checked that their count fits.
+  const int64_t elements = (Size(rows) * columns).constant();
+  capacity_ = round_up(std::max(std::min(elements, largest_tile), kept), widest_lanes);
   row_capacity_ = round_up(std::min(rows, most_tile_rows), widest_lanes);
   totals_bytes_ = static_cast<int64_t>(steps_.reductions.size() * sizeof(double)) * row_capacity_;
   scratch_bytes_ = round_up((steps_.slot_count + 3) * slot_bytes(capacity_) + totals_bytes_ +

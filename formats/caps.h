@@ -5,7 +5,8 @@
 
 namespace tenon::formats {
 
-constexpr uint64_t max_tensors = 1 << 19;
+constexpr uint64_t max_tensors = 1 << 19;  // in all shards
+constexpr uint64_t max_shard_tensors = 1 << 17;
 constexpr uint64_t max_entries = 1 << 16;       // of metadata, counting arrays inside arrays
 constexpr uint64_t max_array_bytes = 32 << 20;  // all arrays together; a string counts as 16
 constexpr uint64_t max_name_bytes = 65535;

@@ -16,7 +16,7 @@ class GgufShard {
     if (identify(file_) != Kind::gguf) file_.refuse("this shard is not a GGUF file");
     take(4);
     check_version(read<uint32_t>());
-    tensor_count_ = read_count("tensors", max_tensors);
+    tensor_count_ = read_count("tensors", max_shard_tensors);
     for (uint64_t left = read_count("entries of metadata", max_entries); left > 0; --left) {
       Entry& entry = contents_.new_entry(file_, read_text());
       place_ = entry.key;

@@ -139,6 +139,9 @@ std::vector<size_t> GgufWriter::shard_starts() const {
 }
 
 void GgufWriter::open_shard(size_t number, size_t count, size_t first, size_t last) {
+  if (last - first > max_shard_tensors) {
+    misuse("one file holds at most ", max_shard_tensors, " tensors; set shard_tensors");
+  }
   std::string path = path_;
   std::vector<std::string> entries = number == 0 ? std::move(entries_) : std::vector<std::string>();
   if (count > 1) {

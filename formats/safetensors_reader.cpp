@@ -1,6 +1,7 @@
 #include <cstring>
 #include <set>
 
+#include "formats/caps.h"
 #include "formats/file.h"
 #include "formats/identify.h"
 #include "formats/json_walk.h"
@@ -90,6 +91,9 @@ void read_safetensors(Contents& contents, const Mapping& mapping) {
     if (leaf.keys.size() < 2) mapping.refuse("the entry ", name, " does not describe a tensor");
     if (!fields || fields->member != leaf.member) {
       if (fields) used += fields->add_to(contents, mapping);
+      if (contents.tensors().size() - first == max_shard_tensors) {
+        mapping.refuse("it has more than the limit of ", max_shard_tensors, " tensors in one file");
+      }
       fields = TensorFields{leaf.member, name};
     }
     fields->take(mapping, leaf);

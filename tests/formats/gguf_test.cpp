@@ -130,6 +130,13 @@ TEST_F(GgufReading, RefusesFaultyDescriptions) {
                           {"unknown kind of value 13"}));
 }
 
+TEST_F(GgufReading, MetadataAtTheLimitTakesLittleMemory) {
+  write_bytes("huge.gguf", gguf_start(0, 2) + counted("k") + packed(9U, 0U, 32UL << 20));
+  ASSERT_EQ(truncate("huge.gguf", 4L << 30), 0);
+  const LittleMemory watch;
+  EXPECT_TRUE(cannot_open("huge.gguf", {"the limit for all metadata"}));
+}
+
 TEST_F(GgufReading, RefusesAbsurdClaimsInLittleMemory) {
   std::string deep = gguf_start(0, 1) + counted("k") + packed(9U);
   for (int i = 0; i < 1000; ++i) deep += packed(9U, 1UL);
@@ -137,14 +144,14 @@ TEST_F(GgufReading, RefusesAbsurdClaimsInLittleMemory) {
   const std::pair<std::string, const char*> claims[] = {
       {gguf_start(1UL << 60, 0), "limit"},
       {gguf_start(0, 1UL << 60), "limit"},
-      {gguf_start(1 << 19, 0), "twice"},
+      {gguf_start(1 << 19, 0), "limit"},
+      {gguf_start(1 << 17, 0), "twice"},
       {gguf_start(0, 1 << 16), "twice"},
       {gguf_start(0, 1) + packed(-1L), "cut short"},
       {gguf_start(0, 1) + packed(1UL << 30), "limit"},
       {array + packed(8U, 200'000'000UL), "limit"},
       {array + packed(6U, 1UL << 62), "limit"},
       {array + packed(9U, 1'000'000UL), "limit"},
-      {gguf_start(0, 3) + counted("k") + packed(9U, 0U, 32UL << 20), "limit"},
       {deep, "deep"}};
   const LittleMemory watch;
   for (const auto& [start, phrase] : claims) {

@@ -8,7 +8,9 @@ set_target_properties(tenon-wrong PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CU
 tenon_add_test(graphs
   faults_test.cpp networks_test.cpp property_test.cpp reference_test.cpp suite_test.cpp)
 target_link_libraries(test-graphs PRIVATE tenon-formats tenon-conform rapidcheck)
+string(COMPARE NOTEQUAL "${TENON_SANITIZE}" "" sanitized)
 target_compile_definitions(test-graphs PRIVATE
+  TENON_SANITIZED=${sanitized}
   EXAMPLE_PLUGIN="$<TARGET_FILE:tenon-example>"
   WRONG_PLUGIN="$<TARGET_FILE:tenon-wrong>"
   MINILM="$<TARGET_FILE:example-minilm>"

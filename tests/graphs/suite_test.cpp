@@ -76,7 +76,8 @@ TEST_P(CpuTarget, Passes) {
   } catch (const tn::Error& error) {
     GTEST_SKIP() << error.what();
   }
-  expect_all_pass(device, {});
+  // Under sanitizers the whole suite takes minutes for each target.
+  expect_all_pass(device, TENON_SANITIZED ? Selection{.sample = 150} : Selection{});
 }
 
 INSTANTIATE_TEST_SUITE_P(Conformance, CpuTarget,

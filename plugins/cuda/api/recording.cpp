@@ -23,49 +23,52 @@ void Recording::check_open() const {
   if (finished_) fail(TN_INVALID_ARGUMENT, "the builder is finished, and takes no more work");
 }
 
-Recording::Lane& Recording::add_lane() {
-  check_open();
-  auto stream = std::make_unique<Stream>(*device_);
+// Other threads wait for every stream that they can see and that is not being captured. Such a wait
+// would spoil a capture that began meanwhile, so the stream comes here already in it.
+Recording::Lane& Recording::add_lane(std::unique_ptr<Stream> stream, Lane* origin) {
   Stream* object = stream.get();
-  return lanes_.emplace_back(Lane{
+  Lane& lane = lanes_.emplace_back(Lane{
       {adopt_stream(device_.handle(), std::move(stream)), sdk::host().stream_release}, object});
+  lane.origin = origin != nullptr ? origin : &lane;
+  CUstreamCaptureStatus status{};
+  TN_CU(StreamGetCaptureInfo, object->handle(), &status, nullptr, &lane.graph, nullptr, nullptr,
+        nullptr);
+  object->capture_into(captured_);
+  return lane;
 }
 
 Recording::Lane& Recording::begin(CUgraph graph) {
+  check_open();
   const ContextScope scope(device_->context());
-  Lane& lane = add_lane();
-  lane.origin = &lane;
-  lane.stream->expose();
-  CUstream stream = lane.stream->handle();
+  auto stream = std::make_unique<Stream>(*device_);
+  stream->expose();
   if (graph == nullptr) {
-    TN_CU(StreamBeginCapture, stream, capture_mode);
+    TN_CU(StreamBeginCapture, stream->handle(), capture_mode);
   } else {
-    TN_CU(StreamBeginCaptureToGraph, stream, graph, nullptr, nullptr, 0, capture_mode);
+    TN_CU(StreamBeginCaptureToGraph, stream->handle(), graph, nullptr, nullptr, 0, capture_mode);
   }
-  lane.capturing = true;
-  CUstreamCaptureStatus status{};
-  TN_CU(StreamGetCaptureInfo, stream, &status, nullptr, &lane.graph, nullptr, nullptr, nullptr);
-  lane.stream->capture_into(captured_);
-  return lane;
+  return add_lane(std::move(stream), nullptr);
 }
 
 Recording::Lane& Recording::fork(Lane& from) {
-  Lane& lane = add_lane();
-  lane.origin = from.origin;
-  lane.graph = from.graph;
-  join(lane, from);
-  lane.capturing = true;
-  lane.stream->capture_into(captured_);
-  return lane;
+  check_open();
+  const ContextScope scope(device_->context());
+  auto stream = std::make_unique<Stream>(*device_);
+  follow(*stream, *from.stream);
+  return add_lane(std::move(stream), from.origin);
+}
+
+void Recording::follow(Stream& stream, const Stream& leader) {
+  Event end(*device_);
+  end.record(leader);
+  end.hold(stream);
 }
 
 void Recording::join(Lane& lane, Lane& branch) {
   if (lane.origin != branch.origin) {
     fail(TN_INVALID_ARGUMENT, "only branches of one graph, or of one body, can be joined");
   }
-  Event end(*device_);
-  end.record(*branch.stream);
-  end.hold(*lane.stream);
+  follow(*lane.stream, *branch.stream);
 }
 
 void Recording::append(Lane& lane, CUgraphNodeParams& node) {
@@ -89,7 +92,6 @@ void Recording::append(Lane& lane, CUgraphNodeParams& node) {
 void Recording::end_capture() {
   if (std::exchange(finished_, true)) return;
   for (auto lane = lanes_.rbegin(); lane != lanes_.rend(); ++lane) {
-    if (!lane->capturing) continue;
     const tn_status status = guard(drop_failure, [&] {
       CUgraph body = nullptr;
       if (lane->origin != &*lane) return join(*lane->origin, *lane);

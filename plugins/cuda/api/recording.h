@@ -16,7 +16,6 @@ class Recording {
     Stream* stream = nullptr;
     Lane* origin = nullptr;
     CUgraph graph = nullptr;
-    bool capturing = false;
   };
 
   explicit Recording(tn_device* device);
@@ -42,7 +41,8 @@ class Recording {
   const std::string& graphviz(bool verbose);
 
  private:
-  Lane& add_lane();
+  Lane& add_lane(std::unique_ptr<Stream> stream, Lane* origin);
+  void follow(Stream& stream, const Stream& leader);
   void end_capture();
 
   DeviceRef device_;

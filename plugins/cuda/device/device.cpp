@@ -143,8 +143,11 @@ void Device::add_stream(Stream& stream) {
 
 std::shared_ptr<Event> Device::mark_end(const Stream& stream) {
   auto end = std::make_shared<Event>(*this);
-  if (!stream.capturing()) end->record(stream);
-  return end;
+  if (stream.capturing()) return end;
+  end->record(stream);
+  // The app may just have begun a capture, which a wait for an event in it would spoil.
+  if (!stream.capturing()) return end;
+  return std::make_shared<Event>(*this);
 }
 
 // For when there is no memory for an event. Other threads must wait for the lock meanwhile.

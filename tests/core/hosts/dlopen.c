@@ -33,7 +33,8 @@ int main(int argc, char** argv) {
     dlclose(core);
   }
   for (int number = 1; number <= SIGRTMAX; ++number) {
-    if (sigaction(number, 0, &after) == 0 && after.sa_handler != before[number].sa_handler) return 2;
+    if (sigaction(number, 0, &after) == 0 && after.sa_handler != before[number].sa_handler)
+      return 2;
   }
   return 0;
 }

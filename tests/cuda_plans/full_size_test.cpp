@@ -2,8 +2,6 @@
 // sizes do blocks take several pieces each and rings go round many times.
 #include <gtest/gtest.h>
 
-#include <thread>
-
 #include "apps/conform/cases/sampled_rows.h"
 #include "apps/conform/cases/suite.h"
 #include "apps/conform/harness/runner.h"
@@ -81,18 +79,22 @@ std::vector<Scenario> full_size_scenarios() {
   return all;
 }
 
-TEST(FullSize, EachGroupMatchesTheReference) {
+// A test for each plan, since the reference takes long at these sizes.
+class FullSize : public testing::TestWithParam<size_t> {};
+
+TEST_P(FullSize, TheGroupMatchesTheReference) {
   tn::Device best = tn::Device::best();
   if (best.info().kind != TN_DEVICE_GPU) GTEST_SKIP() << "there is no GPU";
-  const std::vector<Scenario> scenarios = full_size_scenarios();
+  const std::vector<Scenario> scenarios{full_size_scenarios()[GetParam()]};
   const std::vector<Case> cases = select_cases(scenarios, {});
-  const std::vector<Outcome> outcomes =
-      run_cases(cases, {[&] { return best; }, std::thread::hardware_concurrency()});
+  const std::vector<Outcome> outcomes = run_cases(cases, {[&] { return best; }, 1});
   ASSERT_FALSE(cases.empty());
   for (size_t i = 0; i < cases.size(); ++i) {
     EXPECT_EQ(outcomes[i].verdict, Verdict::passed) << cases[i].name << ": " << outcomes[i].message;
   }
 }
+
+INSTANTIATE_TEST_SUITE_P(Plans, FullSize, testing::Range<size_t>(0, full_size_scenarios().size()));
 
 }  // namespace
 }  // namespace tenon::conform

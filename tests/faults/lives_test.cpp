@@ -154,6 +154,13 @@ TEST_F(Faults, AConvolutionWithTooManyWindowsIsRefused) {
   EXPECT_INVALID("64 bits", tn::Plan(graph, cpu));
 }
 
+TEST_F(Faults, AFewLongRowsThatShareTheirWorkComeToAnEnd) {
+  const tn::Graph graph;
+  const tn::Value zeros = graph.constant(tn::Constant(cpu, tn::f32, {32, 256}, Floats(8192)));
+  graph.output("y", sigmoid(repeat(zeros, {2, 1})));
+  EXPECT_EQ(tn::compute(graph, cpu, {})["y"].read<float>(), Floats(2 * 8192, 0.5F));
+}
+
 TEST_F(Faults, ARunAllocatesNothing) {
   const tn::Graph graph;
   const tn::Value x = graph.input("x", tn::f32, {graph.symbol("n", 8)});

@@ -474,7 +474,7 @@ void Interpreter::choose_tile() {
     // share the work that depends on the column alone.
     const bool narrow = role_ == Role::epilogue || (shares_columns && rows_ > 4);
     tile_columns_ = std::min(columns_, narrow ? narrow_columns : points);
-    tile_rows_ = (shares_columns ? crossed_tile : points) / tile_columns_;
+    tile_rows_ = std::max<int64_t>((shares_columns ? crossed_tile : points) / tile_columns_, 1);
     // A row's last tile prefetches the next row's first, so it should be about as long.
     if (role_ == Role::alone && tile_columns_ < columns_)
       tile_columns_ =

@@ -126,8 +126,7 @@ struct Team {
 
 // A team's work on the columns [begin, end) of a row, n at a time for each member. If `kept_steps`
 // such steps cover them, what is loaded stays in registers; with 0, each pass loads it again.
-template <class P, class Members, int n, int kept_steps,
-          int streamed_steps = (n < 4 ? 8 : 16 / n)>
+template <class P, class Members, int n, int kept_steps, int streamed_steps = (n < 4 ? 8 : 16 / n)>
 struct Row {
   using Index = typename P::Index;
   static constexpr int span_columns = P::down ? 1 : n;

@@ -1,9 +1,8 @@
 // Flash attention on tensor cores, for a 16-bit cache with aligned rows.
 //
-// The heads that share a key head are rows of one matrix, so they read the cache once: row r is
-// head r % group of query r / group. A block has `row_warps` times 16 rows, and `key_warps` warps
-// share each tile of keys. With few rows, up to numbers[0] blocks share more than numbers[1] tiles,
-// and the last of them to finish puts their results together.
+// Rows are as in RowTile, so a key head's cache is read once. A block has `row_warps` times 16
+// rows, and `key_warps` warps share each tile of keys. With few rows, up to numbers[0] blocks share
+// more than numbers[1] tiles, and the last of them to finish puts their results together.
 #pragma once
 
 #include "plugins/cuda/kernels/attention/scores.cuh"
@@ -33,26 +32,15 @@ struct FlashAttention {
   Shared& shared = dynamic_shared<Shared>();
   const u32 most_splits = a.numbers[0];
   const u32 split = blockIdx.x % most_splits;
-  const u32 task = blockIdx.x / most_splits;
-  const u32 key_head = task % (S::heads / S::group);
-  const u32 rows = S::queries(a) * S::group;
-  const u32 row_tiles = ceil_div<u32>(rows, block_rows);
-  const u32 batch = task / (S::heads / S::group) / row_tiles;
-  // The last rows see the most keys, so they start first.
-  const u32 first_row = (row_tiles - 1 - task / (S::heads / S::group) % row_tiles) * block_rows;
-  const u32 row_count = min(rows - first_row, u32(block_rows));
+  const RowTile<S, block_rows> work{a, blockIdx.x / most_splits};
+  const u32 row_count = min(work.rows - work.first_row, u32(block_rows));
 
   int begin, end;  // this block's keys
   u32 splits;
 
-  TN_INLINE int query_of(u32 row) const { return min(first_row + row, rows - 1) / S::group; }
-  TN_INLINE int head_of(u32 row) const {
-    return key_head * S::group + (first_row + row) % S::group;
-  }
-
   TN_INLINE void choose_keys(const Sequence<S>& sequence) {
-    begin = sequence.first_key(query_of(0));
-    end = sequence.end_key(query_of(row_count - 1));
+    begin = sequence.first_key(work.query_of(0));
+    end = sequence.end_key(work.query_of(row_count - 1));
     const u32 tiles = max(ceil_div(end - begin, tile_keys), 1);
     const u32 share = max(ceil_div(tiles, most_splits), tiles <= a.numbers[1] ? tiles : 0);
     splits = ceil_div(tiles, share);
@@ -71,8 +59,8 @@ struct FlashAttention {
       const int key = i / pieces, d = i % pieces * 8;
       const bool present = start + key < end && (padded == S::size || d < S::size);
       const int at = present ? start + key : 0, from = present ? d : 0;
-      visit(0, key, 2 * d, S::Keys::at(a, batch, at, key_head, from), present);
-      visit(1, key, 2 * d, S::Values::at(a, batch, at, key_head, from), present);
+      visit(0, key, 2 * d, S::Keys::at(a, work.batch, at, work.key_head, from), present);
+      visit(1, key, 2 * d, S::Values::at(a, work.batch, at, work.key_head, from), present);
     }
   }
 
@@ -109,15 +97,15 @@ struct FlashAttention {
     TN_UNROLL
     for (int half = 0; half < 2; ++half) {
       const u32 row = own_row + half * 8;
-      const float* q = S::Queries::at(a, batch, query_of(row), head_of(row), 2 * c);
+      const float* q = S::Queries::at(a, work.batch, work.query_of(row), work.head_of(row), 2 * c);
       TN_UNROLL
       for (int d = 0; d < padded; d += 8) {
         const float2 pair =
             row < row_count && d < S::size ? *reinterpret_cast<const float2*>(q + d) : float2{};
         queries[d / 16][d / 8 % 2 * 2 + half] = Cache::pair(pair.x, pair.y);
       }
-      first_keys[half] = sequence.first_key(query_of(row));
-      end_keys[half] = min(end, sequence.end_key(query_of(row)));
+      first_keys[half] = sequence.first_key(work.query_of(row));
+      end_keys[half] = min(end, sequence.end_key(work.query_of(row)));
     }
 
     float tops[2] = {-infinity(), -infinity()}, weights[2] = {};
@@ -152,7 +140,8 @@ struct FlashAttention {
           const u32 row = own_row + half * 8;
           scores[i] = key < first_keys[half] || key >= end_keys[half]
                           ? -infinity()
-                          : masked_score<S>(a, scores[i], batch, head_of(row), query_of(row), key);
+                          : masked_score<S>(a, scores[i], work.batch, work.head_of(row),
+                                            work.query_of(row), key);
         }
       }
 
@@ -243,7 +232,7 @@ struct FlashAttention {
   TN_INLINE void run() {
     let_next_kernel_start();
     if constexpr (!S::lengths_settled) wait_for_inputs(a);
-    const Sequence<S> sequence(a, batch);
+    const Sequence<S> sequence(a, work.batch);
     choose_keys(sequence);
     if constexpr (S::lengths_settled) {
       if constexpr (key_warps > 1) warm_cache();
@@ -254,18 +243,18 @@ struct FlashAttention {
 
     const auto store = [&](u32 row, u32 d, Mixture<4>& mixture) {
       mixture.normalize();
-      auto* to = S::Result::at(a, batch, query_of(row), head_of(row), d);
+      auto* to = S::Result::at(a, work.batch, work.query_of(row), work.head_of(row), d);
       S::Result::Type::template store<4, true>(mixture.sums, reinterpret_cast<char*>(to), 0, 1);
     };
     if (row_warps > 1 || splits == 1) return mix<key_warps, 1>(shared.parts[0], key_warps, store);
 
-    Part* parts = reinterpret_cast<Part*>(a.scratch) + i64(task) * most_splits * block_rows;
+    Part* parts = reinterpret_cast<Part*>(a.scratch) + i64(work.task) * most_splits * block_rows;
     mix<key_warps, 1>(shared.parts[0], key_warps, [&](u32 row, u32 d, const Mixture<4>& mixture) {
       Part& part = parts[split * block_rows + row];
       F32::store<4, true>(mixture.sums, reinterpret_cast<char*>(part.sums), int(d), 1);
       if (d == 0) part.top = mixture.top, part.weight = mixture.weight;
     });
-    if (!is_last_block(a, task, splits)) return;
+    if (!is_last_block(a, work.task, splits)) return;
     if (row_count * (S::size / 4) > threads) return mix<4, 4>(parts, splits, store);
     mix<8, 1>(parts, splits, store);
   }

@@ -1,9 +1,8 @@
 // Attention in full F32, for any cache type, head size and strides.
 //
-// The heads that share a key head are rows of one matrix: row r is head r % group of query
-// r / group. A lane has the scores of `lane_rows` rows and `lane_keys` keys of a tile, and an
-// eighth of those rows' sums. Up to numbers[0] blocks share the keys, and the last of them to
-// finish puts their results together.
+// Rows are as in RowTile, so a key head's cache is read once. A lane has the scores of `lane_rows`
+// rows and `lane_keys` keys of a tile, and an eighth of those rows' sums. Up to numbers[0] blocks
+// share the keys, and the last of them to finish puts their results together.
 #pragma once
 
 #include "plugins/cuda/kernels/attention/scores.cuh"
@@ -28,22 +27,12 @@ struct GeneralAttention {
   const Arguments& a;
   Shared& shared = dynamic_shared<Shared>();
   const u32 splits = a.numbers[0];
-  const u32 task = blockIdx.x / splits;
-  const u32 key_head = task % (S::heads / S::group);
-  const u32 rows = S::queries(a) * S::group;
-  const u32 row_tiles = ceil_div<u32>(rows, block_rows);
-  const u32 batch = task / (S::heads / S::group) / row_tiles;
-  // The last rows see the most keys, so they start first.
-  const u32 first_row = (row_tiles - 1 - task / (S::heads / S::group) % row_tiles) * block_rows;
+  const RowTile<S, block_rows> work{a, blockIdx.x / splits};
   const LaneGrid lane;
   const int warp_row = warp_id() * 4 * lane_rows;
   Sums sums[lane_rows];
 
   TN_INLINE int own_row(int i) const { return warp_row + 4 * i + lane.row; }
-  TN_INLINE int query_of(u32 row) const { return min(first_row + row, rows - 1) / S::group; }
-  TN_INLINE int head_of(u32 row) const {
-    return key_head * S::group + (first_row + row) % S::group;
-  }
 
   template <class Op>
   static TN_INLINE float across_keys(float value) {
@@ -80,8 +69,9 @@ struct GeneralAttention {
   template <class View>
   TN_INLINE void fetch_cache(Line (&lines)[tile_keys], int start, int end) const {
     if (start >= end) return;
-    fetch<typename View::Type>(
-        lines, end - start, [&](int key) { return View::at(a, batch, start + key, key_head, 0); });
+    fetch<typename View::Type>(lines, end - start, [&](int key) {
+      return View::at(a, work.batch, start + key, work.key_head, 0);
+    });
   }
 
   static TN_INLINE void wait_for_lines() {
@@ -108,20 +98,21 @@ struct GeneralAttention {
       }
     }
 
-    const bool hides = S::has_mask || start < sequence.first_key(query_of(block_rows - 1)) ||
-                       start + tile_keys > sequence.end_key(query_of(0));
+    const bool hides = S::has_mask || start < sequence.first_key(work.query_of(block_rows - 1)) ||
+                       start + tile_keys > sequence.end_key(work.query_of(0));
     TN_UNROLL
     for (int i = 0; i < lane_rows; ++i) {
-      const int row = own_row(i), query = query_of(row);
+      const int row = own_row(i), query = work.query_of(row);
       TN_UNROLL
       for (float& score : scores[i]) score = scaled_score<S>(score);
       if (hides) {
         TN_UNROLL
         for (int j = 0; j < lane_keys; ++j) {
           const int key = start + 8 * j + lane.column;
-          scores[i][j] = key < sequence.first_key(query) || key >= sequence.end_key(query)
-                             ? -infinity()
-                             : masked_score<S>(a, scores[i][j], batch, head_of(row), query, key);
+          scores[i][j] =
+              key < sequence.first_key(query) || key >= sequence.end_key(query)
+                  ? -infinity()
+                  : masked_score<S>(a, scores[i][j], work.batch, work.head_of(row), query, key);
         }
       }
       float top = sums[i].top;
@@ -161,20 +152,21 @@ struct GeneralAttention {
 
   // Returns whether this block now has the sums over all keys.
   TN_INLINE bool join_splits() {
-    Sums* parts = reinterpret_cast<Sums*>(a.scratch) + i64(task) * splits * lane_rows * threads;
+    Sums* parts =
+        reinterpret_cast<Sums*>(a.scratch) + i64(work.task) * splits * lane_rows * threads;
     const auto part = [&](u32 split, int i) -> Sums& {
       return parts[(split * lane_rows + i) * threads + threadIdx.x];
     };
     TN_UNROLL
     for (int i = 0; i < lane_rows; ++i) {
-      if (first_row + own_row(i) < rows) part(blockIdx.x % splits, i) = sums[i];
+      if (work.first_row + own_row(i) < work.rows) part(blockIdx.x % splits, i) = sums[i];
     }
-    if (!is_last_block(a, task, splits)) return false;
+    if (!is_last_block(a, work.task, splits)) return false;
     TN_UNROLL
     for (int i = 0; i < lane_rows; ++i) {
       sums[i] = {};
 #pragma unroll 4
-      for (u32 split = 0; split < (first_row + own_row(i) < rows ? splits : 0); ++split)
+      for (u32 split = 0; split < (work.first_row + own_row(i) < work.rows ? splits : 0); ++split)
         sums[i].add(part(split, i).top, part(split, i).weight, part(split, i).sums);
     }
     return true;
@@ -183,17 +175,18 @@ struct GeneralAttention {
   template <bool may_split>
   TN_INLINE void run() {
     start_kernel(a);
-    const Sequence<S> sequence(a, batch);
-    int begin = sequence.first_key(query_of(0));
-    int end = sequence.end_key(query_of(block_rows - 1));
+    const Sequence<S> sequence(a, work.batch);
+    int begin = sequence.first_key(work.query_of(0));
+    int end = sequence.end_key(work.query_of(block_rows - 1));
     const int share = ceil_div(ceil_div(max(end - begin, 0), tile_keys), int(splits)) * tile_keys;
     begin += blockIdx.x % splits * share;
     end = min(end, begin + share);
 
-    fetch<F32>(shared.queries, rows - first_row,
-               [&](int row) { return S::Queries::at(a, batch, query_of(row), head_of(row), 0); });
+    fetch<F32>(shared.queries, work.rows - work.first_row, [&](int row) {
+      return S::Queries::at(a, work.batch, work.query_of(row), work.head_of(row), 0);
+    });
     fetch_cache<typename S::Keys>(shared.keys, begin, end);
-    const bool has_rows = first_row + warp_row < rows;
+    const bool has_rows = work.first_row + warp_row < work.rows;
     TN_ROLLED
     for (int start = begin; start < end; start += tile_keys) {
       wait_for_lines();
@@ -211,9 +204,10 @@ struct GeneralAttention {
     TN_UNROLL
     for (int i = 0; i < lane_rows; ++i) {
       const int row = own_row(i);
-      if (first_row + row >= rows) break;
+      if (work.first_row + row >= work.rows) break;
       sums[i].normalize();
-      char* to = reinterpret_cast<char*>(S::Result::at(a, batch, query_of(row), head_of(row), 0));
+      char* to = reinterpret_cast<char*>(
+          S::Result::at(a, work.batch, work.query_of(row), work.head_of(row), 0));
       constexpr int n = aligned ? 4 : 1;
       TN_UNROLL
       for (int j = 0; j < 4 * lane_fours; j += n) {

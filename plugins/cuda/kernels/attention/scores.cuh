@@ -28,6 +28,25 @@ struct Sequence {
   }
 };
 
+// The rows that a task works on. The heads that share a key head are rows of one matrix: row r is
+// head r % group of query r / group.
+template <class S, int block_rows>
+struct RowTile {
+  const Arguments& a;
+  const u32 task;
+  const u32 key_head = task % (S::heads / S::group);
+  const u32 rows = S::queries(a) * S::group;
+  const u32 row_tiles = ceil_div<u32>(rows, block_rows);
+  const u32 batch = task / (S::heads / S::group) / row_tiles;
+  // The last rows see the most keys, so they start first.
+  const u32 first_row = (row_tiles - 1 - task / (S::heads / S::group) % row_tiles) * block_rows;
+
+  TN_INLINE int query_of(u32 row) const { return min(first_row + row, rows - 1) / S::group; }
+  TN_INLINE int head_of(u32 row) const {
+    return key_head * S::group + (first_row + row) % S::group;
+  }
+};
+
 // Scores are kept in units of log 2, for the hardware's exponential.
 constexpr float log2_e = 1.44269504f;
 

@@ -91,10 +91,19 @@ Sizes window_offsets(const Sizes& shape, const Sizes& strides, int64_t start) {
   return offsets;
 }
 
+// A few columns at a time, since a transpose of a large matrix would otherwise miss every cache.
 Values read_window(const Array& x, const Sizes& shape, const Sizes& strides, int64_t start) {
-  const Sizes offsets = window_offsets(shape, strides, start);
-  Values values(offsets.size());
-  for (size_t i = 0; i < values.size(); ++i) values[i] = x.values.at(offsets[i]);
+  if (shape.empty()) return {x.values.at(start)};
+  constexpr int64_t together = 64;
+  const int64_t columns = shape.back();
+  const Sizes rows = window_offsets({shape.begin(), shape.end() - 1}, strides, start);
+  Values values(product(shape));
+  for (int64_t first = 0; first < columns; first += together) {
+    for (int64_t row = 0; row < std::ssize(rows); ++row) {
+      for (int64_t column = first; column < std::min(columns, first + together); ++column)
+        values[row * columns + column] = x.values.at(rows[row] + column * strides[shape.size() - 1]);
+    }
+  }
   return values;
 }
 

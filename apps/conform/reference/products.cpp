@@ -43,8 +43,8 @@ Values compute_matmul(const Node& node) {
   const Sizes b_starts = matrix_starts(b, node.shape);
   Values values(product(node.shape));
   for (int64_t batch = 0; batch < std::ssize(a_starts); ++batch) {
-    for (int64_t row = 0; row < rows; ++row) {
-      for (int64_t k = 0; k < depth; ++k) {
+    for (int64_t k = 0; k < depth; ++k) {
+      for (int64_t row = 0; row < rows; ++row) {
         add_scaled(values.data() + (batch * rows + row) * columns,
                    a.values[a_starts[batch] + row * depth + k],
                    b.values.data() + b_starts[batch] + k * columns, columns);

@@ -24,7 +24,7 @@ endforeach()
 # tenon-cuda-base gives the tests the bare driver, with which they play other CUDA code.
 tenon_add_test(cuda
   cache_test.cpp command_test.cpp device_test.cpp graph_test.cpp kernel_test.cpp memory_test.cpp
-  mock_test.cpp plan_test.cpp program_test.cpp stream_test.cpp texture_test.cpp)
+  mock_test.cpp plan_test.cpp precision_test.cpp program_test.cpp stream_test.cpp texture_test.cpp)
 target_include_directories(test-cuda SYSTEM PRIVATE ${DLPACK_INCLUDE_DIR})
 target_link_libraries(test-cuda PRIVATE tenon tenon-cuda-base)
 target_compile_definitions(test-cuda PRIVATE

@@ -90,6 +90,29 @@ TEST_F(Contexts, AShareSeesOnlyItsSms) {
   EXPECT_REFUSED(TN_INVALID_ARGUMENT, "SMs, not 100000", gpu.split(100000));
 }
 
+// On Hopper this product has clusters of blocks, for which the SMs left over have no room.
+TEST_F(Contexts, APlanRunsOnAnyShare) {
+  constexpr int64_t rows = 16, columns = 64, depth = 8192;
+  std::vector<uint8_t> blocks(columns * depth / 32 * 34, 3);  // Q8_0: a scale of 1, and 32 threes
+  for (size_t at = 0; at < blocks.size(); at += 34) blocks[at] = 0, blocks[at + 1] = 0x3c;
+  const tn::Graph graph;
+  graph.output("y",
+               linear(graph.input("x", tn::f32, {rows, depth}),
+                      graph.constant(tn::Constant(device, tn::q8_0, {columns, depth}, blocks))));
+  const tn::Plan plan(graph, device);
+  const tn::Tensor x(device, tn::f32, {rows, depth}, std::vector<float>(rows * depth, 2));
+
+  std::vector<cu::Context> shares{cu::Context(device, {8, 0, 1})};
+  if (gpu.split(8).remaining_sms > 0) shares.push_back(cu::Context(device, {8, 0, 0, true}));
+  for (const cu::Context& share : shares) {
+    const tn::Stream on = cu::create_stream(device, {.context = share});
+    const tn::Tensor y = plan.run({{"x", x}}, on)["y"];
+    on.wait();
+    EXPECT_THAT(y.read<float>(), Each(testing::FloatNear(6 * depth, 1)))
+        << share.info().sm_count << " SMs";
+  }
+}
+
 TEST_F(Contexts, ForeignOnesAreBorrowed) {
   const cu::Context share(device, {.min_sms = 8});
   int releases = 0;

@@ -31,6 +31,8 @@ void add_layer(const tn::Graph& graph, const tn::Device& device) {
   const tn::Value few = graph.input("few", tn::f32, {graph.symbol("rows", 16), 256});
   graph.output("gated", silu(linear(few, zeros(graph, device, tn::q6_k, 64, 256))) *
                             linear(few, zeros(graph, device, tn::q6_k, 64, 256)));
+  graph.output("sliced", linear(rms_norm(repeat(few, {1, 16}), -1, 1e-5),
+                                zeros(graph, device, tn::q4_0, 32, 4096)));
   graph.output("table", linear(few, zeros(graph, device, tn::iq4_nl, 32, 256)));
   graph.output("dense", linear(few, zeros(graph, device, tn::bf16, 48, 256)));
   graph.output("library", relu(linear(graph.input("many", tn::f32, {512, 256}),
@@ -131,7 +133,10 @@ TEST_P(Kernels, EveryFamilyCompiles) {
                              "map_in_tiles<",
                              "reduce_rows<",
                              "reduce_pieces<",
-                             "multiply_few_rows<",
+                             "FloatRow<",
+                             "IntegerRow<",
+                             "GroupRows<",
+                             "HalfRows<",
                              "multiply_tiles<",
                              "FragmentOrder<",
                              "RowMajorOrder",
@@ -152,6 +157,7 @@ TEST_P(Kernels, EveryFamilyCompiles) {
     EXPECT_NE(sources.find(family), std::string::npos) << family;
   }
   EXPECT_TRUE(GetParam() != 90 || sources.find("tokens = 128") != std::string::npos);
+  EXPECT_EQ(sources.find("ranks = 8") != std::string::npos, GetParam() == 90);
   EXPECT_EQ(sources.find("warpgroups = true") != std::string::npos, GetParam() == 90);
   // The assembler says this where it has to make Hopper's asynchronous products wait for each
   // other.

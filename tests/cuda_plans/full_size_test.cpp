@@ -28,7 +28,7 @@ std::vector<Scenario> full_size_scenarios() {
                        const std::function<void(Sketch&)>& build) {
     for (const Runs& runs : plans) all.push_back({"full size", name, runs, build});
   };
-  const std::vector<Runs> steps{sweep("n", {1, 16, 33, 512}), sweep("n", {2, 4, 7})};
+  const std::vector<Runs> steps{sweep("n", {1, 16, 33, 512}), sweep("n", {2, 4, 7, 16})};
   for (const tn_type type : {TN_Q4_K, TN_Q4_0, TN_F16}) {
     const std::string name = tn_type_name(type);
     const auto projections = [=](Sketch& s, bool halves) {
@@ -63,7 +63,7 @@ std::vector<Scenario> full_size_scenarios() {
           });
     }
   }
-  add("logits", {sweep("n", {1, 3, 16})}, [](Sketch& s) {
+  add("logits", {sweep("n", {1, 2, 16})}, [](Sketch& s) {
     SampledRows tokens(s);
     tokens.output(projected(s, normalised(s, tokens), TN_Q6_K, 128256));
   });

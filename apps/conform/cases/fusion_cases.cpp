@@ -97,7 +97,7 @@ void add_attention_blocks(Suite& suite) {
     };
     suite.add("layer " + name, sweep("n", {1, 5, 40}) + Runs{"n=5 unfused"}, layer);
     if (tn::block_size(block.mix[0]) > 1)
-      suite.add("short layer " + name, sweep("n", {2, 3, 4, 7}), layer);
+      suite.add("short layer " + name, sweep("n", {2, 3, 4, 7, 13}), layer);
   }
 }
 
@@ -135,6 +135,22 @@ void add_linear_blocks(Suite& suite) {
     const tn::Value x = layer_norm(tokens_in(s, 96), -1, 1e-5) * s.constant(TN_F32, {96});
     s.output(gelu(project(s, x + s.constant(TN_F32, {96}), TN_F32, 50, true)));
   });
+  // With few rows, the depth is split among blocks that then share each row's reductions.
+  for (const int64_t width : {1280, 4096, 8960}) {
+    const Runs few = sweep("n", {2, 3, 7, 16});
+    suite.add(label({"short norm and gate", named("width", width)}), few, [=](Sketch& s) {
+      s.output(gated(s, normed(s, tokens_in(s, width)), {TN_Q4_K, TN_Q4_K}, 88));
+    });
+    suite.add(label({"short gated rows and linear", named("width", width)}), few, [=](Sketch& s) {
+      const tn::Value table = s.constant(TN_F16, {30, width});
+      const tn::Value gate = gather(table, s.input(TN_I32, {s.symbol("n")}, s.indices(30)));
+      s.output(project(s, silu(cast(gate, TN_F32)) * tokens_in(s, width), TN_Q5_K, 100));
+    });
+    suite.add(label({"short layer norm and linear", named("width", width)}), few, [=](Sketch& s) {
+      const tn::Value x = s.input(TN_F32, {s.symbol("n"), width}, normal(1, 3));
+      s.output(project(s, layer_norm(x, -1, 1e-5), TN_Q8_0, 600, true));
+    });
+  }
   suite.add("layers that repeat, or nearly", token_counts(), [](Sketch& s) {
     tn::Value x = tokens_in(s);
     for (int layer = 0; layer < 6; ++layer) {

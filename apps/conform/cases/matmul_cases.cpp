@@ -74,12 +74,16 @@ void add_linears(Suite& suite) {
     });
   }
   // A plan for only a few rows has kernels of its own.
-  const Runs few = sweep("n", {2, 3, 4, 5, 8, 9});
-  for (const tn_type type : quantized_types())
-    add_linear(suite, {type, any_n, 5 * tn::block_size(type), 53},
-               few + Runs{"n=3 huge", "n=3 outliers"});
+  const Runs few = sweep("n", {2, 3, 4, 5, 8, 9, 16});
+  const Runs few_kinds = sweep("n", {2, 3, 11}) * Runs{"huge", "tiny", "outliers"};
+  for (const tn_type type : weight_types()) {
+    const int64_t block = tn::block_size(type);
+    add_linear(suite, {type, any_n, block == 1 ? 1000 : 5 * block, 53}, few + few_kinds);
+  }
   add_linear(suite, {TN_Q4_K, any_n, 512, 40000}, few);
-  add_linear(suite, {TN_Q6_K, any_n, 14336, 40}, few);
+  for (const tn_type type : {TN_Q6_K, TN_Q4_0, TN_F16}) {
+    for (const int64_t depth : {2816, 14336}) add_linear(suite, {type, any_n, depth, 40}, few);
+  }
   add_linear(suite, {TN_Q4_K, any_n, 512, 256}, sweep("n", {512, 600}));
   add_linear(suite, {TN_Q4_0, any_n, 32, 66000}, sweep("n", {1, 3}));
   add_linear(suite, {TN_F16, any_n, 8, 3}, sweep("n", {1, 70000}));

@@ -101,7 +101,8 @@ Values read_window(const Array& x, const Sizes& shape, const Sizes& strides, int
   for (int64_t first = 0; first < columns; first += together) {
     for (int64_t row = 0; row < std::ssize(rows); ++row) {
       for (int64_t column = first; column < std::min(columns, first + together); ++column)
-        values[row * columns + column] = x.values.at(rows[row] + column * strides[shape.size() - 1]);
+        values[row * columns + column] =
+            x.values.at(rows[row] + column * strides[shape.size() - 1]);
     }
   }
   return values;

@@ -1,8 +1,8 @@
 // Reads the layout that packing.h describes.
 #pragma once
 
-#include "plugins/cuda/kernels/elements.cuh"
 #include "plugins/cuda/kernels/packing.h"
+#include "plugins/cuda/kernels/tensor_cores.cuh"
 
 namespace tenon::cuda {
 
@@ -16,11 +16,18 @@ struct Fields {
   static constexpr int bytes = 2 * 32 * 4 * bits;  // for the 16 rows of a slab
 
   static TN_INLINE constexpr int place_of(int element) { return element % 2 * 2 + element / 2 % 2; }
-  static TN_INLINE constexpr int word_of(int quad) { return quad * bits / 8; }
-  static TN_INLINE constexpr int shift_of(int quad) { return quad * bits % 8; }
+  static TN_INLINE constexpr int word_of(int quad) { return quad % bits; }
+  static TN_INLINE constexpr int shift_of(int quad) { return quad / bits * bits; }
+  // Whole vectors are swizzled among a row's lanes, so that FieldsAcross meets no bank twice.
   static TN_INLINE constexpr int byte_of(int half, int lane, int word) {
-    return 4 * (32 * (half * bits + word / vector_words * vector_words) + lane * vector_words +
+    const int slot = bits >= 4 ? lane ^ lane / 8 : lane;
+    return 4 * (32 * (half * bits + word / vector_words * vector_words) + slot * vector_words +
                 word % vector_words);
+  }
+
+  // The fields from bit `from` up in each byte, moved to bit `to`.
+  static TN_INLINE u32 moved(u32 word, int from, int to) {
+    return (from >= to ? word >> (from - to) : word << (to - from)) & mask << to;
   }
 
   Vector<u32, vector_words> words[bits / vector_words];
@@ -39,9 +46,7 @@ struct Fields {
 
   // A quad's fields, one in each byte from bit `to` up.
   TN_INLINE u32 quad(int index, int to) const {
-    const u32 word = word_with(index);
-    const int shift = shift_of(index) - to;
-    return (shift >= 0 ? word >> shift : word << -shift) & mask << to;
+    return moved(word_with(index), shift_of(index), to);
   }
 
   // Any one field, by its row and column in the slab.
@@ -58,6 +63,41 @@ struct Fields<0> {
   TN_INLINE u32 quad(int, int) const { return 0; }
   static TN_INLINE int at(const char*, int, int) { return 0; }
 };
+
+// The same fields, shared out as a tensor core sums them: quad j + 4t of lane (g, c) is what quad
+// c + 4t of lane (g, j) is in Fields. So the four lanes of a row have 16 neighbours at a time.
+template <int bits>
+struct FieldsAcross {
+  using Stored = Fields<bits>;
+  static constexpr u32 mask = Stored::mask;
+  u32 words[bits == 8 ? 2 : 1][4];
+
+  TN_INLINE void load(const char* plane, int half) {
+    if constexpr (bits >= 4) {
+      TN_UNROLL
+      for (int t = 0; t < bits / 4; ++t)
+        load_matrices(words[t],
+                      plane + Stored::byte_of(half, lane_id() % 8 * 4 + lane_id() / 8, 4 * t));
+    } else {
+      using Lane = Either<bits == 1, u32, u64>;
+      const auto row = *reinterpret_cast<const Vector<Lane, 4>*>(
+          plane + Stored::byte_of(half, lane_id() / 4 * 4, 0));
+      const int c = lane_id() % 4;
+      TN_UNROLL
+      for (int j = 0; j < 4; ++j)
+        words[0][j] = row.items[j] >> (32 * Stored::word_of(c) + Stored::shift_of(c));
+    }
+  }
+
+  static TN_INLINE constexpr int shift_of(int quad) { return bits == 8 ? 0 : quad / 4 * 4; }
+  TN_INLINE u32 word_with(int quad) const { return words[bits == 8 ? quad / 4 : 0][quad % 4]; }
+  TN_INLINE u32 quad(int index, int to) const {
+    return Stored::moved(word_with(index), shift_of(index), to);
+  }
+};
+
+template <>
+struct FieldsAcross<0> : Fields<0> {};
 
 // One slab of a chunk.
 template <class F>
@@ -94,16 +134,25 @@ struct Slab {
   }
 };
 
-// The 32 weights that a lane owns in one row of a slab.
+// What is added to a format's levels, so that none is negative.
 template <class F>
+TN_INLINE constexpr int zero_of() {
+  int lowest = 0;
+  for (int code = 0; code < 1 << blocks::code_bits<F>; ++code)
+    lowest = blocks::level<F>(code) < lowest ? blocks::level<F>(code) : lowest;
+  return -lowest;
+}
+
+// A lane's 32 weights in one row of a slab, and the scales of that row's columns 32c to 32c + 31.
+template <class F, template <int> class Reader = Fields>
 struct Codes {
   static constexpr int groups = 32 / F::group;
+  static constexpr int zero = zero_of<F>();
   // Such codes need no assembling, and can be used wherever in their byte they lie.
   static constexpr bool is_one_field = F::high_bits == 0 && F::levels == blocks::Levels::offset;
-  static constexpr bool is_signed = F::levels != blocks::Levels::offset;
 
-  typename Slab<F>::Low low;
-  typename Slab<F>::High high;
+  Reader<F::low_bits> low;
+  Reader<F::high_bits> high;
   float factor, min_factor;
   int multipliers[groups], min_multipliers[groups];
 
@@ -125,10 +174,11 @@ struct Codes {
   TN_INLINE float scale(int group) const { return factor * float(multipliers[group]); }
   TN_INLINE float min(int group) const { return min_factor * float(min_multipliers[group]); }
 
-  // Four weights in four bytes: their levels if those are signed, and otherwise their codes.
+  // Four weights in four bytes, each as its level plus `zero`.
   TN_INLINE u32 quad(int index) const {
     const u32 codes = low.quad(index, 0) | high.quad(index, F::low_bits);
-    if constexpr (F::levels != blocks::Levels::table) return codes;
+    if constexpr (F::levels == blocks::Levels::offset) return codes;
+    if constexpr (F::levels == blocks::Levels::twos_complement) return codes ^ 0x80808080;
     // A byte permutation picks from eight entries, so the fourth bit chooses between two of them.
     const u32 picks = __byte_perm(codes | codes >> 4, 0, 0x4420);
     const u32 first = __byte_perm(entries(0), entries(4), picks & 0x7777);
@@ -137,8 +187,9 @@ struct Codes {
   }
 
   static TN_INLINE constexpr u32 entries(int code) {
-    return u8(F::table(code)) | u8(F::table(code + 1)) << 8 | u8(F::table(code + 2)) << 16 |
-           u32{u8(F::table(code + 3))} << 24;
+    u32 word = 0;
+    for (int i = 0; i < 4; ++i) word |= u32(F::table(code + i) + zero) << 8 * i;
+    return word;
   }
 };
 

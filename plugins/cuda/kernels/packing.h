@@ -3,7 +3,7 @@
 // A matrix is cut into tiles of 16 rows, a tile into chunks of 128 columns or one block, whichever
 // is more, and a chunk into slabs of 128 columns. Lane (g, c) = (lane / 4, lane % 4) of a warp owns
 // columns 32c to 32c + 31 of a slab's rows g and g + 8. So each lane reads its codes in whole words
-// and decodes each scale once, and what it holds is both an operand of dp4a and the A fragment of a
+// and decodes each scale once, and what it holds is both an operand of dp2a and the A fragment of a
 // tensor core. Rows and columns past the matrix's end are zeros.
 //
 // A chunk is [codes of slab 0][headers][codes of slab 1], which keeps each slab with its headers in

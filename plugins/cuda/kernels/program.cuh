@@ -4,6 +4,7 @@
 //   width, down                  how many neighbouring columns one call covers or, if down, rows
 //   Loaded                       what it loads, through fetch_settled() and fetch()
 //   passes, Totals               its rounds of reductions, whose results each_total<pass>() visits
+//   reductions                   how many there are in all rounds
 //   run<pass>()                  adds a point to that pass's totals; pass `passes` stores it
 #pragma once
 
@@ -135,11 +136,12 @@ struct Row {
 
   const Arguments& a;
   Index row, begin, end;
+  Members members;
   typename P::Totals totals;
   Span<P, n> spans[steps];
 
-  TN_INLINE Row(const Arguments& arguments, Index which, Index from, Index to)
-      : a(arguments), row(which), begin(from), end(to) {}
+  TN_INLINE Row(const Arguments& arguments, Index which, Index from, Index to, Members team = {})
+      : a(arguments), row(which), begin(from), end(to), members(team) {}
 
   TN_INLINE Index column_of(Index start, int step) const {
     return start + step * stride + Members::member() * span_columns;
@@ -179,8 +181,8 @@ struct Row {
 
   template <int pass>
   TN_INLINE void share() {
-    P::template each_total<pass>(totals, totals, [](auto& total, auto, auto how) {
-      total = Members::template combine<decltype(how)>(total);
+    P::template each_total<pass>(totals, totals, [&](auto& total, auto, auto how) {
+      total = members.template combine<decltype(how)>(total);
     });
   }
 

@@ -57,14 +57,6 @@ TN_INLINE void multiply_add(BF16, float* d, const u32 (&a)[4], u32 b0, u32 b1) {
       : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
 }
 
-// From sm_80 on: signed bytes, with a depth of 32 and four columns where the others have two.
-TN_INLINE void multiply_add(int (&d)[4], const u32 (&a)[4], u32 b0, u32 b1) {
-  asm("mma.sync.aligned.m16n8k32.row.col.s32.s8.s8.s32"
-      " {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
-      : "+r"(d[0]), "+r"(d[1]), "+r"(d[2]), "+r"(d[3])
-      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
-}
-
 // Hopper's asynchronous F16 products, in which four warps each bring an A and share a B from
 // shared memory.
 namespace warpgroup {

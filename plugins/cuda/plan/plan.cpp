@@ -22,9 +22,7 @@ tn_status log_warning(tn_status status, const char* message) {
 
 void Plan::run(const tn_run& run, Stream& stream) {
   const ContextScope scope(stream.context());
-  const auto enqueue = [&](CUstream on) {
-    return Queue(loaded_, run, on, stream.fault()).run_steps();
-  };
+  const auto enqueue = [&](CUstream on) { return Queue(loaded_, run, stream, on).run_steps(); };
   // A graph of the primary context would not keep to another context's share of the SMs.
   if (stream.context() != device_.context() || stream.capturing()) {
     enqueue(stream.handle());
@@ -66,8 +64,7 @@ void Plan::profile(const tn_run& run, Stream& stream, double* seconds) {
   const ContextScope scope(stream.context());
   const Graph graph = record(
       [&](CUstream on) {
-        Queue(loaded_, run, on, stream.fault())
-            .run_timed_steps(*function, static_cast<u64*>(clocks.get()));
+        Queue(loaded_, run, stream, on).run_timed_steps(*function, static_cast<u64*>(clocks.get()));
       },
       nullptr);
   TN_CU(GraphLaunch, graph.get(), stream.handle());

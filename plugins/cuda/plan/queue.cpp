@@ -20,7 +20,8 @@ constexpr int blas_effort = 8;
 }  // namespace
 
 LoadedBlueprint::LoadedBlueprint(Device& device, const tn_part& part)
-    : workshop(Workshop::of(device)),
+    : context(device.context()),
+      workshop(Workshop::of(device)),
       blueprint(part, workshop.chip()),
       functions(workshop.load(blueprint.kernels)) {
   for (Kernel& kernel : blueprint.kernels) std::string().swap(kernel.source);
@@ -70,11 +71,16 @@ int64_t Queue::operator()(const Size& size) const {
   return size.at({run_.symbols, schedule_.bounds.size()});
 }
 
-void Queue::launch(KernelId id, int64_t blocks, std::span<const int64_t> numbers) {
-  start(*plan_.functions[id], plan_.blueprint.kernels[id], blocks, numbers);
+void Queue::launch(KernelId id, Grid grid, std::span<const int64_t> numbers) {
+  start(*plan_.functions[id], plan_.blueprint.kernels[id], grid, numbers);
 }
 
-void Queue::start(const Function& function, const Kernel& kernel, int64_t blocks,
+bool Queue::has_room(KernelId id, int cluster_size) const {
+  return cluster_size == 1 || has_all_sms_ ||
+         plan_.functions[id]->clusters(cluster_size, stream_) > 0;
+}
+
+void Queue::start(const Function& function, const Kernel& kernel, Grid grid,
                   std::span<const int64_t> numbers) {
   CommonArguments common{fault_, static_cast<char*>(run_.arena) + schedule_.arena_bytes,
                          static_cast<u32*>(plan_.tickets.get()), std::exchange(clock_, nullptr),
@@ -92,7 +98,7 @@ void Queue::start(const Function& function, const Kernel& kernel, int64_t blocks
   // Behind work that is not ours, a kernel waits in full. That is what settles the inputs.
   const bool early =
       std::exchange(behind_own_kernel_, true) && plan_.blueprint.chip.overlaps_kernels();
-  function.launch(stream_, blocks, words.data(), early);
+  function.launch(stream_, grid, words.data(), early);
   ++effort_;
 }
 

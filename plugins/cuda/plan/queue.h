@@ -9,6 +9,7 @@ namespace tenon::cuda {
 struct LoadedBlueprint {
   LoadedBlueprint(Device& device, const tn_part& part);
 
+  CUcontext context;
   Workshop& workshop;
   Blueprint blueprint;
   std::vector<std::shared_ptr<const Function>> functions;  // one for each kernel
@@ -18,8 +19,13 @@ struct LoadedBlueprint {
 
 class Queue final : public Launcher {
  public:
-  Queue(LoadedBlueprint& plan, const tn_run& run, CUstream stream, Fault* fault)
-      : plan_(plan), run_(run), stream_(stream), fault_(fault) {}
+  // The work is for `owner`, and goes to `stream`, which may be another one that records it.
+  Queue(LoadedBlueprint& plan, const tn_run& run, Stream& owner, CUstream stream)
+      : plan_(plan),
+        run_(run),
+        stream_(stream),
+        fault_(owner.fault()),
+        has_all_sms_(owner.context() == plan.context) {}
 
   // Returns the host's effort, counted in launches.
   int run_steps();
@@ -29,13 +35,14 @@ class Queue final : public Launcher {
   void run_timed_steps(const Function& stamp, u64* clocks);
 
   int64_t operator()(const Size& size) const override;
-  void launch(KernelId id, int64_t blocks, std::span<const int64_t> numbers) override;
+  void launch(KernelId id, Grid grid, std::span<const int64_t> numbers) override;
+  bool has_room(KernelId id, int cluster_size) const override;
   void multiply(const DenseProduct& product) override;
   void call(const sdk::Custom& custom) override;
 
  private:
   void run_step(size_t index);
-  void start(const Function& function, const Kernel& kernel, int64_t blocks,
+  void start(const Function& function, const Kernel& kernel, Grid grid,
              std::span<const int64_t> numbers);
   void before_foreign_work();
   void* address(const Place& place) const;  // of the storage that the twin has in its place
@@ -46,6 +53,7 @@ class Queue final : public Launcher {
   const tn_run& run_;
   CUstream stream_;
   Fault* fault_;
+  bool has_all_sms_;
   const Function* stamp_ = nullptr;
   u64* clock_ = nullptr;             // for the next kernel to fill in
   const sdk::Twin* twin_ = nullptr;  // of the group that is being launched

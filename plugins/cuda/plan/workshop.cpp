@@ -4,6 +4,7 @@
 
 #include "plugins/cuda/device/memory.h"
 #include "plugins/cuda/plan/build.h"
+#include "plugins/cuda/plan/generate/writer.h"
 
 namespace tenon::cuda {
 namespace {
@@ -44,25 +45,49 @@ Function::Function(const Device& device, const Kernel& kernel, const std::string
   TN_CU(FuncSetAttribute, function_, CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, 100);
 }
 
-void Function::launch(CUstream stream, int64_t blocks, void* arguments, bool early) const {
-  if (blocks > INT32_MAX)
-    fail(TN_UNSUPPORTED, "cuda: an op needs ", blocks, " blocks of threads, and the limit is 2^31");
-  CUlaunchAttribute overlap{CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION};
-  overlap.value.programmaticStreamSerializationAllowed = 1;
-  const CUlaunchConfig config{static_cast<unsigned>(blocks),
-                              1,
-                              1,
-                              threads_,
-                              1,
-                              1,
-                              shared_bytes_,
-                              stream,
-                              &overlap,
-                              early ? 1U : 0U};
+CUlaunchConfig Function::configure(CUstream stream, Grid grid, bool early,
+                                   Attributes& attributes) const {
+  if (grid.blocks > INT32_MAX) {
+    fail(TN_UNSUPPORTED, "cuda: an op needs ", grid.blocks,
+         " blocks of threads, and the limit is 2^31");
+  }
+  unsigned count = 0;
+  if (early) {
+    attributes[count].id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
+    attributes[count++].value.programmaticStreamSerializationAllowed = 1;
+  }
+  if (grid.cluster_size > 1) {
+    attributes[count].id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
+    attributes[count++].value.clusterDim = {static_cast<unsigned>(grid.cluster_size), 1, 1};
+  }
+  return {static_cast<unsigned>(grid.blocks),
+          1,
+          1,
+          threads_,
+          1,
+          1,
+          shared_bytes_,
+          stream,
+          attributes.data(),
+          count};
+}
+
+void Function::launch(CUstream stream, Grid grid, void* arguments, bool early) const {
+  Attributes attributes{};
+  const CUlaunchConfig config = configure(stream, grid, early, attributes);
   TN_CU(LaunchKernelEx, &config, function_, &arguments, nullptr);
 }
 
+int Function::clusters(int size, CUstream stream) const {
+  Attributes attributes{};
+  const CUlaunchConfig config = configure(stream, {size, size}, false, attributes);
+  int count = 0;
+  TN_CU(OccupancyMaxActiveClusters, &count, function_, &config);
+  return count;
+}
+
 Workshop::Workshop(Device& device) : device_(device), chip_(chip_of(device)), stream_(device) {
+  chip_.clusters = [this](int size) { return clusters(size); };
   if (device.gpu().attribute(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED) == 0) return;
   const ContextScope scope(device.context());
   const BesideCapture beside;
@@ -73,6 +98,15 @@ Workshop::Workshop(Device& device) : device_(device), chip_(chip_of(device)), st
   pool_.reset(pool, [context = device.context()](CUmemoryPool old) {
     clean_up(context, [&] { driver().MemPoolDestroy(old); });
   });
+}
+
+// The driver answers only about a kernel.
+int64_t Workshop::clusters(int size) {
+  Kernel empty{.threads = 32, .shared_bytes = chip_.shared_bytes};
+  empty.source = kernel_source(empty, "base.cuh", "", 1, "");
+  const std::shared_ptr<const Function> function = load({&empty, 1})[0];
+  const ContextScope scope(device_.context());
+  return function->clusters(size, stream_.handle());
 }
 
 // The pool hands what is free back to the system at each wait.

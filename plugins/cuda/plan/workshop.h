@@ -1,6 +1,7 @@
 // What a device's plans and constants share: its loaded kernels, cuBLASLt and a stream.
 #pragma once
 
+#include <array>
 #include <mutex>
 #include <unordered_map>
 
@@ -18,9 +19,15 @@ class Function {
 
   // `arguments` has the words of kernels/base.cuh's Arguments. With `early`, the kernel may start
   // before the one in front of it ends.
-  void launch(CUstream stream, int64_t blocks, void* arguments, bool early) const;
+  void launch(CUstream stream, Grid grid, void* arguments, bool early) const;
+
+  // How many clusters of `size` of its blocks can run at once.
+  int clusters(int size, CUstream stream) const;
 
  private:
+  using Attributes = std::array<CUlaunchAttribute, 2>;
+  CUlaunchConfig configure(CUstream stream, Grid grid, bool early, Attributes& attributes) const;
+
   std::shared_ptr<CUmod_st> module_;
   CUfunction function_ = nullptr;
   unsigned threads_;
@@ -53,6 +60,8 @@ class Workshop {
   Passage passage(int64_t bytes);
 
  private:
+  int64_t clusters(int size);
+
   Device& device_;
   Chip chip_;
   Stream stream_;

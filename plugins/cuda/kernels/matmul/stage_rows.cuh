@@ -2,8 +2,8 @@
 // block takes one row.
 #pragma once
 
+#include "plugins/cuda/kernels/matmul/row_scale.cuh"
 #include "plugins/cuda/kernels/packing.h"
-#include "plugins/cuda/kernels/program.cuh"
 
 namespace tenon::cuda {
 
@@ -58,9 +58,9 @@ struct FragmentOrder {
   }
 };
 
-// The rows go to scratch + numbers[0], in an Order made from numbers[2]. F16 has little range, so
-// such a row is divided by a power of two, which goes to scratch + numbers[1].
-template <class A, class Type, bool scaled, class Order, int threads, int kept_steps>
+// The rows go to scratch + numbers[0], in an Order made from numbers[2]. Their scales go to scratch
+// + numbers[1].
+template <class A, class Type, class Order, int threads, int kept_steps>
 TN_INLINE void stage_rows(const Arguments& a) {
   using Members = Team<threads, threads>;
   let_next_kernel_start();
@@ -71,21 +71,12 @@ TN_INLINE void stage_rows(const Arguments& a) {
   row.fetch_rest();
   row.reduce();
 
-  float inverse = 1;
-  if constexpr (scaled) {
-    float top = 0;
-    row.values(A::columns(a), [&](auto, const float(&values)[8]) {
-      TN_UNROLL
-      for (int i = 0; i < 8; ++i) top = fmaxf(top, fabsf(values[i]));
-    });
-    const u32 exponent = max(bits_of(Members::template combine<op::Maximum>(top)) >> 23, 15u) - 14;
-    inverse = float_from_bits((254 - exponent) << 23);
-    float* scales = reinterpret_cast<float*>(a.scratch + a.numbers[1]);
-    if (threadIdx.x == 0) scales[blockIdx.x] = float_from_bits(exponent << 23);
-  }
+  const auto scale = RowScale<Type>::template of<Members>(row);
+  float* scales = reinterpret_cast<float*>(a.scratch + a.numbers[1]);
+  if (threadIdx.x == 0) scales[blockIdx.x] = scale.value();
   row.values(order.columns(), [&](auto column, float(&values)[8]) {
     TN_UNROLL
-    for (int i = 0; i < 8; ++i) values[i] *= inverse;
+    for (int i = 0; i < 8; ++i) values[i] *= scale.inverse();
     order.template put<Type>(a.scratch + a.numbers[0], blockIdx.x, column, values);
   });
 }

@@ -48,8 +48,8 @@ struct Division {
   }
 };
 
-// C has tokens, streams, teams, warps (of a team), stages, slabs, batch, doubled, bulk, warpgroups
-// and scaled. numbers[0] and numbers[1] are as for stage_rows(), and numbers[2] is where in scratch
+// C has tokens, streams, teams, warps (of a team), stages, slabs, batch, doubled, bulk and
+// warpgroups. numbers[0] and numbers[1] are as for stage_rows(), and numbers[2] is where in scratch
 // the shared sums go.
 template <class C, class S>
 struct TileProduct {
@@ -368,7 +368,7 @@ struct TileProduct {
     for (int half = 0; half < 2; ++half) {
       const u32 row = first_row + half * 8 + lane_id() / 4;
       const float* scales = reinterpret_cast<const float*>(a.scratch + a.numbers[1]);
-      operands.scales[half] = C::scaled && row < end_row ? scales[row] : 1;
+      operands.scales[half] = row < end_row ? scales[row] : 1;
       TN_UNROLL
       for (int s = 0; s < U::result_streams; ++s) {
         operands.spans[half][s].fetch(a, row, column_of(unit, s), row < end_row ? S::columns : 0);

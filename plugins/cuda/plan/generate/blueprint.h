@@ -48,17 +48,28 @@ struct DenseProduct {
 
 constexpr int64_t blas_workspace_bytes = 32 << 20;
 
+struct Grid {
+  // NOLINTNEXTLINE(google-explicit-constructor)
+  Grid(int64_t block_count, int blocks_in_cluster = 1)
+      : blocks(block_count), cluster_size(blocks_in_cluster) {}
+
+  int64_t blocks;
+  int cluster_size;
+};
+
 // Queues the work of one run.
 class Launcher {
  public:
   virtual ~Launcher() = default;
   virtual int64_t operator()(const Size& size) const = 0;
-  virtual void launch(KernelId kernel, int64_t blocks, std::span<const int64_t> numbers) = 0;
+  virtual void launch(KernelId kernel, Grid grid, std::span<const int64_t> numbers) = 0;
+  // False if the run has only a share of the SMs, and such clusters are too large for it.
+  virtual bool has_room(KernelId kernel, int cluster_size) const = 0;
   virtual void multiply(const DenseProduct& product) = 0;
   virtual void call(const sdk::Custom& custom) = 0;
 
-  void launch(KernelId kernel, int64_t blocks, std::initializer_list<int64_t> numbers = {}) {
-    launch(kernel, blocks, std::span(numbers.begin(), numbers.size()));
+  void launch(KernelId kernel, Grid grid, std::initializer_list<int64_t> numbers = {}) {
+    launch(kernel, grid, std::span(numbers.begin(), numbers.size()));
   }
 };
 

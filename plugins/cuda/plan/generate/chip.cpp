@@ -16,7 +16,8 @@ int shared_kilobytes(int capability) {
 Chip::Chip(int capability_, int sm_count_, const std::string& tuning)
     : capability(capability_),
       sm_count(sm_count_),
-      shared_bytes(shared_kilobytes(capability) * 1024) {
+      shared_bytes(shared_kilobytes(capability) * 1024),
+      clusters([=](int size) { return (size > 2 ? sm_count_ * 10 / 11 : sm_count_) / size; }) {
   std::istringstream items(tuning);
   for (std::string name; std::getline(items, name, ':'); items.ignore()) {
     if (!(items >> overrides[name])) {

@@ -1,6 +1,7 @@
 // What kernels are generated for.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <string>
 
@@ -25,6 +26,10 @@ struct Chip {
   int shared_bytes;  // the most that a block can have
   bool as_ptx = false;
   bool (*has_blas)() = [] { return false; };  // asked only when it matters, since opening is slow
+  // How many clusters of a size run at once, if each block takes a whole SM. A cluster lies within
+  // one of the chip's groups of SMs, whose sizes differ from card to card. Until a device has been
+  // asked, this has a typical card's answer.
+  std::function<int64_t(int size)> clusters;
   std::map<std::string, int64_t> overrides;
 };
 

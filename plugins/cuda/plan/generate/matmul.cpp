@@ -46,14 +46,17 @@ Step generate_product(Blueprint& blueprint, const Product& product) {
   };
   if (streams && (fewest == 1 || (packed && batched)))
     offer(packed && batched ? most : 1, multiply_by_rows(blueprint, product, 1));
-  // A plan for many rows seldom gets a few, which are then not worth their time to compile.
-  for (int tokens = 2; packed && most <= 32 && tokens <= 4; tokens *= 2) {
-    if (covered() < std::min<int64_t>(tokens, most))
-      offer(tokens, multiply_by_rows(blueprint, product, tokens));
-  }
 
   const bool has_cores = packed || product.dense_type == TN_F16 ||
                          (product.dense_type == TN_BF16 && blueprint.chip.capability >= 80);
+  // A plan for many rows seldom gets a few, which are then not worth their time to compile.
+  const int64_t few = streams && has_cores && !batched && most <= 32
+                          ? std::min({most, int64_t{16}, blueprint.chip.tuned("few_rows", 16)})
+                          : 0;
+  for (int tokens = 2; tokens < 2 * few; tokens *= 2) {
+    if (covered() < std::min<int64_t>(tokens, most))
+      offer(tokens, multiply_by_rows(blueprint, product, tokens));
+  }
   const int64_t limit = most > most_streamed_dense_rows && suits_blas(blueprint, product)
                             ? most_streamed_dense_rows
                             : most;
@@ -171,9 +174,9 @@ KernelId staging_kernel(Blueprint& blueprint, const sdk::Matmul& matmul, tn_type
   const int threads = power_of_two(columns / blueprint.chip.tuned("stage_columns", 16), 32, 512);
   Writer out(blueprint, "matmul/stage_rows.cuh");
   write_program(out, "A", matmul.activation, widest_span(matmul.activation, 8));
-  return out.finish({threads}, fmt::format("stage_rows<A, {}, {}, {}, {}, {}>(a);",
-                                           type_info(type).name, type == TN_F16, order, threads,
-                                           kept_steps(matmul.activation, columns, threads, 8, 48)));
+  return out.finish({threads},
+                    fmt::format("stage_rows<A, {}, {}, {}, {}>(a);", type_info(type).name, order,
+                                threads, kept_steps(matmul.activation, columns, threads, 8, 48)));
 }
 
 }  // namespace tenon::cuda

@@ -15,8 +15,8 @@ struct Product {
   Size all_rows() const { return product(matmul.batch) * matmul.rows; }
 };
 
-// multiply_by_rows() takes `tokens` rows in each block, and more than one only of quantised
-// weights. Each returns an empty step if its kernel does not fit the chip. The first two need
+// multiply_by_rows() takes `tokens` rows in each block, and more than one only where tensor cores
+// can. Each returns an empty step if its kernel does not fit the chip. The first two need
 // weights that kernels/matmul/weights.cuh can stream, and the second also no batch.
 Step multiply_by_rows(Blueprint& blueprint, const Product& product, int tokens);
 Step multiply_by_tiles(Blueprint& blueprint, const Product& product, int64_t fewest_rows,

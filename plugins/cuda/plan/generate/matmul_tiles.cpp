@@ -113,9 +113,8 @@ KernelId write_variant(Blueprint& blueprint, const Product& product, const TileV
              variant.tokens, section.streams, section.teams, section.warps);
     out.line("  static constexpr int stages = {}, slabs = {}, batch = 2;", section.stages,
              variant.slabs);
-    out.line("  static constexpr bool doubled = {}, bulk = {}, warpgroups = {}, scaled = {};\n}};",
-             section.doubled, hopper, hopper && variant.tokens >= many_tokens,
-             product.dense_type != TN_BF16);
+    out.line("  static constexpr bool doubled = {}, bulk = {}, warpgroups = {};\n}};",
+             section.doubled, hopper, hopper && variant.tokens >= many_tokens);
     body += fmt::format("\n  if (multiply_tiles<C{0}, S{0}, {0}>(a, first)) return;", i);
     shared_bytes = std::max(shared_bytes, section.shared_bytes);
   }

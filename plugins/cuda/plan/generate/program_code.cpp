@@ -59,8 +59,8 @@ class ProgramCode {
     out_.line("struct {} {{", name);
     out_.line("  using Index = {};\n  using Offset = {};", narrow_ ? "u32" : "u64",
               narrow_ ? "i32" : "i64");
-    out_.line("  static constexpr int width = {}, passes = {};", width_,
-              reduction_passes(program_));
+    out_.line("  static constexpr int width = {}, passes = {}, reductions = {};", width_,
+              reduction_passes(program_), reduction_count(program_));
     out_.line("  static constexpr bool down = {}, stores_points = {}, yields_values = {};", down_,
               stores_points(program_), !program_.has(Kind::store));
     out_.line("  static TN_INLINE Index rows(const Arguments& a) {{ return {}; }}",
@@ -350,6 +350,10 @@ int loaded_words(const sdk::Program& program) {
 
 int reduction_passes(const sdk::Program& program) {
   return std::ranges::max(register_depths(program));
+}
+
+int reduction_count(const sdk::Program& program) {
+  return static_cast<int>(std::ranges::count(program.code, Kind::reduce, &Instruction::kind));
 }
 
 bool stores_points(const sdk::Program& program) {

@@ -23,6 +23,7 @@ int loaded_words(const sdk::Program& program);
 
 // How many rounds of reductions it takes.
 int reduction_passes(const sdk::Program& program);
+int reduction_count(const sdk::Program& program);
 
 // Whether it stores more than one value for each row.
 bool stores_points(const sdk::Program& program);

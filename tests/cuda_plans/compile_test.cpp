@@ -136,7 +136,7 @@ TEST_P(Kernels, EveryFamilyCompiles) {
                              "FloatRow<",
                              "IntegerRow<",
                              "GroupRows<",
-                             "HalfRows<",
+
                              "multiply_tiles<",
                              "FragmentOrder<",
                              "RowMajorOrder",
@@ -157,6 +157,8 @@ TEST_P(Kernels, EveryFamilyCompiles) {
     EXPECT_NE(sources.find(family), std::string::npos) << family;
   }
   EXPECT_TRUE(GetParam() != 90 || sources.find("tokens = 128") != std::string::npos);
+  // Its rings of dense weights need more than 64 KB.
+  EXPECT_EQ(sources.find("HalfRows<") != std::string::npos, GetParam() > 75);
   EXPECT_EQ(sources.find("ranks = 8") != std::string::npos, GetParam() == 90);
   EXPECT_EQ(sources.find("warpgroups = true") != std::string::npos, GetParam() == 90);
   // The assembler says this where it has to make Hopper's asynchronous products wait for each

@@ -47,8 +47,7 @@ struct RowKernel {
 
   int steps_in_registers() const {
     const int64_t columns = std::ranges::max(sections, {}, &RowSection::columns).columns();
-    const int registers = tokens > 1 ? 64 : warps > 12 ? 32 : 56;
-    return kept_steps(*activation, columns, warps * 32 / tokens, 8, registers);
+    return kept_steps(*activation, columns, warps * 32 / tokens, 8, 64);
   }
 
   // Where they are not kept. A step is eight registers for each load.

@@ -44,7 +44,7 @@ TN_INLINE void pack(const Arguments& a) {
     const u8* block = reinterpret_cast<const u8*>(a.scratch) +
                       (row * row_blocks + block_index) * blocks::block_bytes<F>;
     header = blocks::read_header<F>(block);
-    TN_UNROLL
+    TN_ROLLED
     for (int i = 0; i < 32; ++i) codes[i] = blocks::read_code<F>(block, slab.place_in_block(c) + i);
   }
   char* planes = const_cast<char*>(slab.codes);

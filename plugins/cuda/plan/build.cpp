@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <condition_variable>
 #include <future>
 #include <numeric>
 
@@ -40,6 +41,31 @@ Compiled build_kernel(const Kernel& kernel, const Chip& chip) {
   return compiled;
 }
 
+// One of the process's cores. Plans that are made at once take turns, since with more compilers
+// than cores the longest kernels would end later.
+class Core {
+ public:
+  // Waits for a free one, unless it need not.
+  explicit Core(const std::function<bool()>& need_not_wait) {
+    std::unique_lock lock(mutex_);
+    freed_.wait(lock,
+                [&] { return taken_ < std::thread::hardware_concurrency() || need_not_wait(); });
+    ++taken_;
+  }
+  Core(const Core&) = delete;
+  Core& operator=(const Core&) = delete;
+  ~Core() {
+    const std::lock_guard lock(mutex_);
+    --taken_;
+    freed_.notify_all();
+  }
+
+ private:
+  static inline std::mutex mutex_;
+  static inline auto& freed_ = *new std::condition_variable;  // threads may wait on it at exit
+  static inline unsigned taken_ = 0;
+};
+
 }  // namespace
 
 std::vector<Compiled> build_kernels(std::span<const Kernel* const> kernels, const Chip& chip) {
@@ -52,7 +78,8 @@ std::vector<Compiled> build_kernels(std::span<const Kernel* const> kernels, cons
     return std::pair(kernels[i]->shared_bytes > 0, kernels[i]->source.size());
   });
   std::atomic<size_t> next = 0;
-  const auto work = [&] {
+  const auto work = [&](bool is_caller) {
+    const Core core([&] { return is_caller || next >= kernels.size(); });
     for (size_t i = next++; i < kernels.size(); i = next++)
       codes[order[i]] = build_kernel(*kernels[order[i]], chip);
   };
@@ -60,9 +87,9 @@ std::vector<Compiled> build_kernels(std::span<const Kernel* const> kernels, cons
   std::vector<std::future<void>> helpers;
   while (helpers.size() + 1 <
          std::min<size_t>(kernels.size(), std::thread::hardware_concurrency())) {
-    helpers.push_back(std::async(work));
+    helpers.push_back(std::async(work, false));
   }
-  work();
+  work(true);
   for (std::future<void>& helper : helpers) helper.get();
   return codes;
 }

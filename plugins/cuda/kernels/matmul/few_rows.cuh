@@ -215,13 +215,16 @@ struct FewRows {
     Product p = product_in(0);
     epilogue.fetch_settled(a, p.row, p.column, p.end);
     // The activations queue behind whatever weights are on their way, so the ring fills in steps.
+    // One row by dense weights is so little work that it can afford to wait.
+    constexpr bool eager = tokens == 1 && !W::is_packed;
     fill(0, begin);
+    if constexpr (eager) fill(1, begin + 1);
     if constexpr (ranks > 1) cluster::wait_for_all();
 
     if constexpr (S::is_settled) wait_for_inputs(a);
     activations.fetch_rest();
     epilogue.fetch_rest(a, p.row, p.column, p.end);
-    fill(1, begin + 1);
+    if constexpr (!eager) fill(1, begin + 1);
     activations.reduce();
     shared.rows.template take<Local>(activations, token);
     __syncthreads();

@@ -24,6 +24,7 @@ struct PackedWeights {
   using Matrix = Packed<F, rows, depth>;
   using Format = F;
   using Operand = F16;
+  static constexpr bool is_packed = true;
   static constexpr int joined = Layout::joined(depth);
   static constexpr int chunks = Matrix::chunks / joined;
   static constexpr int chunk_slabs = joined * Layout::chunk_slabs;
@@ -111,6 +112,7 @@ struct DenseWeights {
   static constexpr int piece = 16 / sizeof(Stored);
 
   using Operand = Type;
+  static constexpr bool is_packed = false;
   static constexpr int chunk_slabs = 1, chunk_columns = 16 * piece;
   static constexpr int chunks = ceil_div(depth, chunk_columns);
   static constexpr int chunk_bytes = tile_rows * 256;

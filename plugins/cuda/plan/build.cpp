@@ -70,12 +70,12 @@ class Core {
 
 std::vector<Compiled> build_kernels(std::span<const Kernel* const> kernels, const Chip& chip) {
   std::vector<Compiled> codes(kernels.size());
-  // The products take longest to compile, and have the most shared memory and source. They go
-  // first.
+  // NVRTC parses one kernel at a time, so those that take longest go first. They are the widest
+  // products, which have the most shared memory and source.
   std::vector<size_t> order(kernels.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, std::greater(), [&](size_t i) {
-    return std::pair(kernels[i]->shared_bytes > 0, kernels[i]->source.size());
+    return (kernels[i]->shared_bytes + 1) * kernels[i]->source.size();
   });
   std::atomic<size_t> next = 0;
   const auto work = [&](bool is_caller) {

@@ -50,10 +50,8 @@ Step generate_product(Blueprint& blueprint, const Product& product) {
   const bool has_cores = packed || product.dense_type == TN_F16 ||
                          (product.dense_type == TN_BF16 && blueprint.chip.capability >= 80);
   // A plan for many rows seldom gets a few, which are then not worth their time to compile.
-  const int64_t few = streams && has_cores && !batched && most <= 32
-                          ? std::min({most, int64_t{16}, blueprint.chip.tuned("few_rows", 16)})
-                          : 0;
-  for (int tokens = 2; tokens < 2 * few; tokens *= 2) {
+  for (int tokens = 2; streams && has_cores && !batched && most <= 32 && tokens <= 16;
+       tokens *= 2) {
     if (covered() < std::min<int64_t>(tokens, most))
       offer(tokens, multiply_by_rows(blueprint, product, tokens));
   }
